@@ -1,0 +1,112 @@
+"""Applies one batch of changes, all or none: stage, journal, then rename."""
+
+import os
+from typing import Dict, List, Optional
+
+from . import files, staging, system, undoing
+from .journal import Journal, Run
+from .link import Link
+from .looking import node_at
+from .memo import SMALL_FILE
+from .running import refresh_loader
+from .staging import changing
+from .wire import Message, Stale
+
+
+def apply(request: Message, journal: Journal, link: Link) -> Message:
+    steps: List[Message] = request["steps"]
+    _check_unchanged(steps)
+    journal.expect_scratch(staging.choose_names(steps))
+    try:
+        staging.stage(steps, link)
+        _check_unchanged(steps)  # an upload takes time
+        run = journal.open_run(request["run"])
+        name = "{:06}".format(1 + int(([*run.batch_names()] or ["0"])[-1]))
+        try:
+            run.record(name, dict(request["record"], entries=_save_previous(steps, run, name, journal)))
+        except BaseException:
+            run.drop(name)
+            raise
+        try:
+            _commit(steps, request["record"]["refresh_loader"], journal)
+        except Exception:
+            undoing.roll_back(run, name, journal)
+            raise
+    finally:
+        journal.sweep()
+    return {"batch": name}
+
+
+def _check_unchanged(steps: List[Message]) -> None:
+    seen = set()
+    replaced = {step["path"] for step in steps}
+    for step in steps:
+        path, folder = step["path"], os.path.dirname(step["path"])
+        if path in seen or folder in replaced:
+            continue
+        seen.add(path)
+        stamp = (node_at(path) or {}).get("stamp")
+        made_for_journal = step["do"] == "mkdir" and stamp == "directory"
+        if (stamp != step["seen"] and not made_for_journal) or os.path.realpath(folder) != folder:
+            raise Stale("{} keeps changing while gpurig works on it.".format(path))
+
+
+def _save_previous(steps: List[Message], run: Run, batch: str, journal: Journal) -> List[Message]:
+    """One entry for each path: how it was, the kept file, and every state that the batch takes it through."""
+    entries: Dict[str, Message] = {}
+    for step in steps:
+        path = step["path"]
+        with changing(path):
+            if path not in entries:
+                folder = entries.get(os.path.dirname(path))
+                below_new_folder = folder is not None and (folder["before"] or {}).get("kind") != "directory"
+                before = None if below_new_folder else files.state_of(path, journal.memo)
+                entries[path] = {"path": path, "task": step["task"], "before": before, "after": []}
+            entry = entries[path]
+            if step["do"] != "attributes" and (entry["before"] or {}).get("kind") == "file" and "saved" not in entry:
+                entry["saved"] = "{}-{}".format(batch, len(os.listdir(run.folder)))
+                status = os.stat(path)
+                # A large file changes its name instead of being copied, unless another name could still alter it.
+                share = status.st_size > SMALL_FILE and status.st_nlink == 1
+                files.duplicate(path, run.path(entry["saved"]), share)
+            entry["after"].append(_prepare(step, entry["after"][-1] if entry["after"] else entry["before"]))
+    return list(entries.values())
+
+
+def _prepare(step: Message, current: Optional[Message]) -> Optional[Message]:
+    """Give a staged file its owner, mode and label; return the state that the step will leave."""
+    wanted: Message = {key: step[key] for key in ("mode", "uid", "gid") if key in step}
+    if step["do"] == "remove":
+        return None
+    if step["do"] == "attributes":
+        return dict(current or {}, **wanted)
+    if step["do"] == "mkdir":
+        return {"kind": "directory"}
+    if step["do"] == "link":
+        return {"kind": "link", "target": step["target"]}
+    if current and current["kind"] == "file":
+        wanted = dict({key: current[key] for key in ("uid", "gid")}, **wanted)
+        system.copy_labels(step["path"], step["staged"])
+    files.set_attributes(step["staged"], wanted)
+    status = os.stat(step["staged"])
+    return {"kind": "file", "sha256": step["sha256"], "mode": step["mode"], "uid": status.st_uid, "gid": status.st_gid}
+
+
+def _commit(steps: List[Message], refresh: bool, journal: Journal) -> None:
+    for step in steps:
+        path = step["path"]
+        with changing(path):
+            if "staged" in step:
+                os.replace(step["staged"], path)
+            elif step["do"] == "remove":
+                files.remove(path)
+            elif step["do"] == "mkdir":
+                files.make_folders(path)
+            else:
+                files.set_attributes(path, step)
+        if step["do"] == "write":
+            journal.memo.remember(path, os.stat(path), "sha256", step["sha256"])
+    for folder in {os.path.dirname(step["path"]) for step in steps}:
+        system.sync_folder(folder)
+    if refresh:
+        refresh_loader()

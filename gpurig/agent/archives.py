@@ -1,0 +1,167 @@
+"""Reads tar and zip archives, known by their content, and folders. The controller uses this too."""
+
+import contextlib
+import importlib
+import os
+import posixpath
+import re
+import stat
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from typing import IO, Callable, Iterator, List, NamedTuple, Optional
+
+from . import contents
+from .wire import Message, Refused
+
+MOST_MEMBERS = 500000
+MOST_BYTES = 64 << 30
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
+_NOT_ARCHIVES = (
+    (rb"\A\Z", "an empty file. Download it again"),
+    (rb"(?i)\s*(<!doctype|<html|<\?xml)", "a web page, perhaps a login form. Download the archive again"),
+    (rb"!<arch>\ndebian|\xed\xab\xee\xdb", "a .deb or .rpm package. Unpack it and name the folder"),
+    (rb"\x28\xb5\x2f\xfd", "compressed with zstd. Unpack it and name the folder"),
+    (rb"version https://git-lfs", "a Git LFS pointer. Run `git lfs pull`"),
+    (rb"", "not a tar or zip archive. Name an archive, a wheel or a folder"),
+)
+
+
+class Entry(NamedTuple):
+    name: str
+    target: Optional[str]  # of a link, relative to the link's folder
+    file: Optional[IO[bytes]]  # of a regular file; readable until the next entry is asked for
+
+
+def index(path: str, selection: Message, tell: Callable[[str], None], keep_in: Optional[str] = None) -> List[Message]:
+    """Check all of an archive or folder, and describe the members that `selection` wants.
+
+    An archive's wanted members are kept in `keep_in`, each under its number in the result.
+    """
+    members: List[Message] = []
+    is_folder, total = os.path.isdir(path), 0
+    with reading(path):
+        for entry in _folder_entries(path, selection["names"]) if is_folder else entries(path):
+            if not re.search(selection["names"], entry.name):
+                continue
+            if entry.file is None:
+                members.append({"name": entry.name, "target": entry.target})
+                continue
+            tell(entry.name)
+            if is_folder:
+                members.append(_describe(entry.name, entry.file, selection))
+                continue
+            # Reading ELF needs to seek, which a compressed stream cannot.
+            with _scratch_file(keep_in, len(members)) as copy:
+                for chunk in contents.chunks(entry.file):
+                    total += copy.write(chunk)
+                    if total > MOST_BYTES:
+                        raise Refused("unpacks to more than {} GiB, the limit".format(MOST_BYTES >> 30))
+                members.append(_describe(entry.name, copy, selection))
+    return members
+
+
+@contextlib.contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Word the many ways in which reading an archive fails."""
+    try:
+        yield
+    except Refused as error:
+        raise Refused("{} {}.".format(path, error)) from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        damage = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+        if not isinstance(error, damage) and type(error).__name__ != "LZMAError":
+            raise
+        raise Refused("{} is damaged or cut short ({}). Download or copy it again.".format(path, error)) from None
+
+
+def entries(path: str) -> Iterator[Entry]:
+    with open(path, "rb") as file:
+        head = file.read(512)
+    for count, entry in enumerate(_zip_entries(path) if head.startswith(b"PK") else _tar_entries(path, head)):
+        if count >= MOST_MEMBERS:
+            raise Refused("has more than {} members, the limit".format(MOST_MEMBERS))
+        landing = posixpath.join(posixpath.dirname(entry.name), entry.target or "")
+        if _escapes(entry.name) or _escapes(landing):
+            raise Refused("has a member that escapes its folder ({!r}), so it is not trusted".format(entry.name))
+        if entry.file is not None or entry.target is not None:
+            yield entry._replace(name=posixpath.normpath(entry.name))
+
+
+def _escapes(name: str) -> bool:
+    normal = posixpath.normpath(name.replace("\\", "/"))
+    return normal.startswith("/") or normal.split("/")[0] == ".."
+
+
+def _zip_entries(path: str) -> Iterator[Entry]:
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if member.filename.endswith(".tar.zst"):
+                raise Refused("is a conda package. Unpack it (`cph extract`) and name the folder")
+            with archive.open(member) as file:
+                if stat.S_ISLNK(member.external_attr >> 16):
+                    yield Entry(member.filename, os.fsdecode(file.read(4096)), None)
+                else:
+                    yield Entry(member.filename, None, None if member.filename.endswith("/") else file)
+
+
+def _tar_entries(path: str, head: bytes) -> Iterator[Entry]:
+    compression = next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
+    if compression is None and head[257:262] != b"ustar":
+        raise Refused("is " + next(text for pattern, text in _NOT_ARCHIVES if re.match(pattern, head)))
+    try:
+        opener = importlib.import_module(compression or "io").open
+    except ImportError:
+        raise Refused("needs Python's {} module, which is missing. Unpack it first".format(compression)) from None
+    with opener(path, "rb") as stream, tarfile.open(fileobj=stream, mode="r|", bufsize=64 << 10) as archive:
+        for member in archive:
+            if member.islnk() and not _escapes(member.linkname):
+                folder = posixpath.dirname("/" + member.name)
+                yield Entry(member.name, posixpath.relpath("/" + member.linkname, folder), None)
+            elif member.issym() or member.islnk():
+                yield Entry(member.name, member.linkname if member.issym() else "/", None)
+            else:
+                yield Entry(member.name, None, archive.extractfile(member) if member.isfile() else None)
+        # tarfile takes a bad or missing header for the end, and stops before the compression's checksum.
+        rest: IO[bytes] = archive.fileobj  # type: ignore[assignment]
+        if any(chunk.strip(b"\0") for chunk in contents.chunks(rest)) or rest.tell() < archive.offset + 512:
+            raise EOFError("the list of members breaks off")
+
+
+def _folder_entries(root: str, wanted: str) -> Iterator[Entry]:
+    count = 0
+    for folder, subfolders, names in os.walk(root):
+        subfolders.sort()
+        count += len(names) + 1
+        if count > MOST_MEMBERS:
+            raise Refused("holds more than {} files, the limit".format(MOST_MEMBERS))
+        for path in (os.path.join(folder, name) for name in sorted(names)):
+            name = os.path.relpath(path, root).replace(os.sep, "/")
+            if not re.search(wanted, name) or not os.path.isfile(path):
+                continue
+            if os.path.islink(path) and "/" not in os.readlink(path):
+                yield Entry(name, os.readlink(path), None)
+            else:
+                with open(path, "rb") as file:
+                    yield Entry(name, None, file)
+
+
+def _scratch_file(folder: Optional[str], number: int) -> IO[bytes]:
+    if folder is not None:
+        return open(os.path.join(folder, str(number)), "w+b")
+    return tempfile.TemporaryFile(dir="/var/tmp" if os.access("/var/tmp", os.W_OK) else None)  # /tmp may be in RAM
+
+
+def _describe(name: str, file: IO[bytes], selection: Message) -> Message:
+    file.seek(0)
+    member: Message = {"name": name, "sha256": contents.digest(file), "size": file.tell(), "matches": []}
+    member["elf"] = contents.elf(file)
+    for names, pattern in selection["searches"]:
+        if re.search(names, name):
+            file.seek(0)
+            member["matches"] += contents.search(file, pattern)
+    return member

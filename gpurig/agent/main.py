@@ -1,0 +1,88 @@
+"""The agent's loop: say hello, then serve requests, each as the user that it names."""
+
+import contextlib
+import importlib
+import os
+import signal
+from typing import Dict, Tuple
+
+from . import system
+from .link import Link
+from .service import Service, describe_failure
+from .wire import Garbled, Message
+
+
+def main(login_uid: int) -> None:
+    for number in (signal.SIGINT, signal.SIGHUP):  # the controller decides when to stop, by closing the pipe
+        signal.signal(number, lambda *_: None)
+    link = Link(0, 1)
+    link.send({"result": system.describe_machine(login_uid)})
+    workers = _Workers(link)
+    service = Service(link)
+    with contextlib.suppress(EOFError, BrokenPipeError, Garbled):
+        while True:
+            request = link.receive()
+            if isinstance(request, bytes):  # the rest of an upload that was refused part-way
+                continue
+            if request["op"] == "end":
+                break
+            if request["user"]["uid"] == os.geteuid():
+                service.serve(request)
+            else:
+                workers.delegate(request)
+    workers.close()
+    service.close()
+    link.tell(result={})
+
+
+class _Workers:
+    """One forked process for each other user. It keeps that user's lock, and talks to the controller itself."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._running: Dict[int, Tuple[int, int, int]] = {}
+
+    def delegate(self, request: Message) -> None:
+        uid = request["user"]["uid"]
+        if uid not in self._running:
+            self._running[uid] = self._start(request["user"])
+        _, incoming, outgoing = self._running[uid]
+        worker = Link(incoming, outgoing)
+        worker.send(request)
+        worker.receive()
+
+    def close(self) -> None:
+        for process, _, outgoing in self._running.values():
+            os.close(outgoing)
+            os.waitpid(process, 0)
+
+    def _start(self, user: Message) -> Tuple[int, int, int]:
+        for name in (".applying", ".archives"):  # Python's own files may be out of that user's reach
+            importlib.import_module(name, __package__)
+        (from_parent, to_worker), (from_worker, to_parent) = os.pipe(), os.pipe()
+        process = os.fork()
+        if process:
+            os.close(from_parent)
+            os.close(to_parent)
+            return process, from_worker, to_worker
+        try:
+            for descriptor in [to_worker, from_worker, *(each[2] for each in self._running.values())]:
+                os.close(descriptor)
+            self._work(user, Link(from_parent, to_parent))
+        finally:
+            os._exit(0)
+
+    def _work(self, user: Message, parent: Link) -> None:
+        try:
+            system.drop_privileges(user)
+        except OSError as error:
+            self._link.send(describe_failure(error))
+            return
+        service = Service(self._link)
+        with contextlib.suppress(EOFError, BrokenPipeError, Garbled):
+            while True:
+                request = parent.receive()
+                assert isinstance(request, dict)
+                service.serve(request)
+                parent.send({})
+        service.close()

@@ -1,0 +1,60 @@
+"""A disposable cache of what was learnt from large files."""
+
+import contextlib
+import os
+from typing import Any, Callable, Dict
+
+from . import contents, wire
+from .system import ENCODING
+
+SMALL_FILE = 256 << 10  # quicker to read again than to remember
+
+
+def stamp(status: os.stat_result) -> str:
+    """Differs after any write: a program can set mtime back, but not ctime."""
+    return "{}:{}:{}:{}".format(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+class Memo:
+    def __init__(self, state: str) -> None:
+        self.path = os.path.join(state, "cache.json")
+        self._entries: Dict[str, wire.Message] = {}
+        self._changed = False
+        with contextlib.suppress(OSError, ValueError), open(self.path, "rb") as file:
+            if os.fstat(file.fileno()).st_uid == os.geteuid():
+                self._entries = dict(wire.from_json(file.read(), ENCODING))
+
+    def known(self, path: str, status: os.stat_result, question: str) -> Any:
+        entry = self._entries.get(path, {})
+        return entry.get(question) if entry.get("stamp") == stamp(status) else None
+
+    def remember(self, path: str, status: os.stat_result, question: str, answer: Any) -> None:
+        if status.st_size > SMALL_FILE:
+            if self._entries.get(path, {}).get("stamp") != stamp(status):
+                self._entries[path] = {"stamp": stamp(status)}
+            self._entries[path][question] = answer
+            self._changed = True
+
+    def ask(self, path: str, question: str, work_out: Callable[[], Any]) -> Any:
+        status = os.stat(path)
+        answer = self.known(path, status, question)
+        if answer is None:
+            answer = work_out()
+            self.remember(path, status, question, answer)
+        return answer
+
+    def digest(self, path: str) -> str:
+        with open(path, "rb") as file:
+            return str(self.ask(path, "sha256", lambda: contents.digest(file)))
+
+    def save(self) -> None:
+        """Only ever beside an existing journal: a run that changes nothing leaves nothing."""
+        if not self._changed:
+            return
+        entries = {path: entry for path, entry in self._entries.items() if os.path.exists(path)}
+        with contextlib.suppress(OSError):
+            if os.stat(os.path.dirname(self.path)).st_uid == os.geteuid():
+                flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+                with open(os.open(self.path, flags, 0o600), "wb") as file:  # a torn file just reads as empty
+                    file.write(wire.to_json(entries, ENCODING))
+        self._changed = False

@@ -1,0 +1,118 @@
+"""Serves the requests of one user. Modules that only changes need are imported late, since most runs only look."""
+
+import contextlib
+import os
+from typing import TYPE_CHECKING, Dict
+
+from . import system
+from .link import Link
+from .looking import Survey
+from .memo import Memo
+from .wire import Garbled, Message, Refused, Stale, to_json
+
+if TYPE_CHECKING:
+    from .journal import Journal
+
+
+class Service:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._memos: Dict[str, Memo] = {}
+        self._journals: Dict[str, "Journal"] = {}
+
+    def serve(self, request: Message) -> None:
+        with self._link.beating():
+            try:
+                reply = {"result": getattr(self, "_" + request["op"])(request)}
+            except (EOFError, Garbled):
+                raise
+            except Exception as error:
+                reply = describe_failure(error)
+            if not request["read_only"]:
+                self._memo(request).save()
+        self._link.send(reply)
+
+    def close(self) -> None:
+        for journal in self._journals.values():
+            with contextlib.suppress(OSError, Refused):  # tidying can wait for the next run
+                journal.close()
+
+    def _look(self, request: Message) -> Message:
+        return Survey(self._memo(request)).answer(request["looks"])
+
+    def _account(self, request: Message) -> Message:
+        return system.account(request["name"])
+
+    def _index(self, request: Message) -> Message:
+        path, memo = request["path"], self._memo(request)
+
+        def read() -> object:
+            from . import archives
+
+            return archives.index(path, request["selection"], lambda name: self._output("reading " + name + "\n"))
+
+        question = "index " + to_json(request["selection"], "utf-8").decode()
+        return {"members": read() if os.path.isdir(path) else memo.ask(path, question, read)}
+
+    def _run(self, request: Message) -> Message:
+        from . import running
+
+        return running.run(request, self._output if request.get("live") else None)
+
+    def _apply(self, request: Message) -> Message:
+        from . import applying
+
+        return applying.apply(request, self._locked_journal(request), self._link)
+
+    def _roll_back(self, request: Message) -> Message:
+        from . import undoing
+
+        journal = self._locked_journal(request)
+        undoing.roll_back(journal.open_run(request["run"]), request["batch"], journal)
+        return {}
+
+    def _history(self, request: Message) -> Message:
+        from . import undoing
+
+        return undoing.history(self._journal(request))
+
+    def _undo(self, request: Message) -> Message:
+        from . import undoing
+
+        return undoing.undo(request, self._journal(request) if request["check"] else self._locked_journal(request))
+
+    def _output(self, text: str) -> None:
+        self._link.tell(event="output", text=text)
+
+    def _memo(self, request: Message) -> Memo:
+        if request["state"] not in self._memos:
+            self._memos[request["state"]] = Memo(request["state"])
+        return self._memos[request["state"]]
+
+    def _journal(self, request: Message) -> "Journal":
+        from .journal import Journal
+
+        if request["state"] not in self._journals:
+            self._journals[request["state"]] = Journal(os.path.realpath(request["state"]), self._memo(request))
+        return self._journals[request["state"]]
+
+    def _locked_journal(self, request: Message) -> "Journal":
+        from .staging import changing
+
+        journal = self._journal(request)
+        try:
+            journal.lock(request["lock_timeout"], lambda: self._link.send({"event": "waiting"}))
+        except OSError:
+            with changing(journal.state):
+                raise
+        return journal
+
+
+def describe_failure(error: Exception) -> Message:
+    if isinstance(error, Refused):
+        return {"error": str(error), "stale": isinstance(error, Stale)}
+    if isinstance(error, OSError) and error.strerror:
+        return {"error": "{}: {}.".format(error.filename, error.strerror) if error.filename else error.strerror + "."}
+    import traceback
+
+    return {"error": "The agent failed: {!r}. This is a bug in gpurig.".format(error), "trace": traceback.format_exc()}

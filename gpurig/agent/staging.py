@@ -1,0 +1,103 @@
+"""Brings new files to their file system, whole and checked, before anything in view is touched."""
+
+import base64
+import contextlib
+import hashlib
+import os
+from typing import Dict, Iterable, Iterator, List, Tuple
+
+from . import contents, files, system
+from .link import Link
+from .wire import Garbled, Message, Refused
+
+
+@contextlib.contextmanager
+def changing(path: str) -> Iterator[None]:
+    """Name the user's file in an error, rather than a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        remedy = " Use --become, or a place that you own." if isinstance(error, PermissionError) else ""
+        raise Refused("Cannot change {}: {}.{}".format(path, error.strerror, remedy)) from None
+    except Refused as error:
+        raise Refused("Cannot change {}: {}.".format(path, str(error).rstrip("."))) from None
+
+
+def choose_names(steps: List[Message]) -> List[str]:
+    """Give each new file and link a temporary name from which a rename can put it in place."""
+    made = {step["path"] for step in steps if step["do"] == "mkdir"}
+    for step in steps:
+        if step["do"] in ("write", "link"):
+            folder = os.path.dirname(step["path"])
+            while folder in made or not os.path.isdir(folder):
+                folder = os.path.dirname(folder)
+            step["staged"] = files.name_beside(folder)
+    return [step["staged"] for step in steps if "staged" in step]
+
+
+def stage(steps: List[Message], link: Link) -> None:
+    writes = [step for step in steps if step["do"] == "write"]
+    _check_space(writes)
+    for step in steps:
+        if step["do"] == "link":
+            with changing(step["path"]):
+                os.symlink(step["target"], step["staged"])
+        elif "data" in step:
+            _write(step, [base64.b64decode(step["data"])])
+        elif "copy" in step:
+            with open(step["copy"], "rb") as file:
+                _write(step, contents.chunks(file))
+    for archive in sorted({step["archive"] for step in writes if "archive" in step}):
+        _unpack(archive, [step for step in writes if step.get("archive") == archive], link)
+    uploads = [step for step in writes if step.get("upload")]
+    if uploads:
+        link.send({"event": "upload"})
+    for step in uploads:
+        _write(step, _uploaded(link))
+
+
+def _check_space(writes: List[Message]) -> None:
+    needs: Dict[int, Tuple[str, int]] = {}
+    for step in writes:
+        folder = os.path.dirname(step["staged"])
+        device = os.stat(folder).st_dev
+        needs[device] = (folder, needs.get(device, ("", 0))[1] + step["size"])
+    for folder, size in needs.values():
+        free = system.free_bytes(folder)
+        if free < size:
+            text = "The disk that holds {} has {:,} bytes free, and {:,} are needed. Make room and run again."
+            raise Refused(text.format(folder, free, size))
+
+
+def _uploaded(link: Link) -> Iterator[bytes]:
+    for frame in iter(link.receive, b""):
+        if not isinstance(frame, bytes):
+            raise Garbled()
+        yield frame
+
+
+def _unpack(archive: str, steps: List[Message], link: Link) -> None:
+    from . import archives
+
+    with archives.reading(archive):
+        for entry in archives.entries(archive):
+            wanted = [step for step in steps if step["member"] == entry.name]
+            if wanted and entry.file is not None:
+                link.tell(event="output", text="unpacking {}\n".format(entry.name))
+                _write(wanted[0], contents.chunks(entry.file))
+                for step in wanted[1:]:
+                    files.duplicate(wanted[0]["staged"], step["staged"], share=False)
+
+
+def _write(step: Message, chunks: Iterable[bytes]) -> None:
+    total = hashlib.sha256()
+
+    def hashed() -> Iterator[bytes]:
+        for chunk in chunks:
+            total.update(chunk)
+            yield chunk
+
+    with changing(step["path"]):
+        files.write_new(step["staged"], hashed())
+        if total.hexdigest() != step["sha256"]:
+            raise Refused("its source changed, or was damaged, on the way. Run again")

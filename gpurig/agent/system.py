@@ -1,0 +1,120 @@
+"""Everything that differs between operating systems."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import pwd
+import sys
+from typing import List, Union
+
+from .wire import Message, Refused
+
+ENCODING = sys.getfilesystemencoding()
+
+_REPORTED_VARIABLES = ("PATH", "PIP_", "UV_", "CONDA", "MAMBA", "CUDA_", "XDG_CONFIG_", "LD_LIBRARY_PATH", "ZDOTDIR")
+
+
+def describe_machine(login_uid: int) -> Message:
+    uname = os.uname()
+    own = account(os.geteuid())
+    if login_uid == os.geteuid():
+        own["home"] = os.environ.get("HOME") or own["home"]
+    return {
+        "account": own,
+        "login": own if login_uid == os.geteuid() else account(login_uid),
+        "system": uname.sysname,
+        "kernel": uname.release,
+        "architecture": uname.machine,
+        "hostname": uname.nodename,
+        "glibc": _glibc_version(),
+        "os_release": _os_release(),
+        "python": sys.executable,
+        "python_version": "{}.{}.{}".format(*sys.version_info),
+        "directory": os.getcwd(),
+        "environment": {name: value for name, value in os.environ.items() if name.startswith(_REPORTED_VARIABLES)},
+    }
+
+
+def account(user: Union[str, int]) -> Message:
+    try:
+        entry = pwd.getpwuid(user) if isinstance(user, int) else pwd.getpwnam(user)
+    except KeyError:
+        if not isinstance(user, int):
+            raise Refused("There is no user '{}' on this host.".format(user)) from None
+        # Containers often run under a number that has no name.
+        return {"name": str(user), "uid": user, "gid": os.getegid(), "home": "/", "shell": "/bin/sh"}
+    return {
+        "name": entry.pw_name,
+        "uid": entry.pw_uid,
+        "gid": entry.pw_gid,
+        "home": entry.pw_dir,
+        "shell": entry.pw_shell,
+    }
+
+
+def drop_privileges(user: Message) -> None:
+    os.initgroups(user["name"], user["gid"])
+    os.setgid(user["gid"])
+    os.setuid(user["uid"])
+    os.environ.update(HOME=user["home"], USER=user["name"], LOGNAME=user["name"])
+
+
+def try_lock(descriptor: int) -> bool:
+    """The kernel frees this lock when its holder dies, so a dead run never keeps it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            return False
+        # Lustre and NFS can be mounted without locks; the check for stale plans still guards the files.
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+    return True
+
+
+def copy_labels(source: str, target: str) -> None:
+    """Carry over extended attributes, which hold the SELinux label and the ACL."""
+    if not hasattr(os, "listxattr"):
+        return
+    with contextlib.suppress(OSError):
+        for name in os.listxattr(source):
+            if name not in ("security.ima", "security.evm"):  # these sign the old content
+                with contextlib.suppress(OSError):
+                    os.setxattr(target, name, os.getxattr(source, name))
+
+
+def sync_folder(path: str) -> None:
+    with contextlib.suppress(OSError):  # not every file system can
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def free_bytes(path: str) -> int:
+    space = os.statvfs(path)
+    if not space.f_blocks:  # some network and FUSE file systems keep no count
+        return sys.maxsize
+    return space.f_frsize * (space.f_bavail if os.geteuid() else space.f_bfree)
+
+
+def loader_refresh_command() -> List[str]:
+    # -X: ldconfig would otherwise make and move links behind the journal's back.
+    found = [path for path in ("/sbin/ldconfig", "/usr/sbin/ldconfig") if os.path.exists(path)]
+    return [found[0] if found else "ldconfig", "-X"]
+
+
+def _glibc_version() -> str:
+    try:
+        return (os.confstr("CS_GNU_LIBC_VERSION") or "").rpartition(" ")[2]
+    except (OSError, ValueError):
+        return ""
+
+
+def _os_release() -> str:
+    for path in ("/etc/os-release", "/usr/lib/os-release"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            return file.read(65536).decode(ENCODING, "surrogateescape")
+    return ""

@@ -1,0 +1,55 @@
+"""The frames that controller and agent exchange: JSON messages, and raw data for uploads."""
+
+import json
+import struct
+from typing import Any, Callable, Dict, Union
+
+Message = Dict[str, Any]
+
+CHUNK = 256 << 10
+LARGEST_FRAME = 128 << 20
+HEARTBEAT_SECONDS = 5
+
+_HEADER = struct.Struct(">cI")
+
+
+class Refused(Exception):
+    """A request cannot be served; the text is for the user."""
+
+
+class Stale(Refused):
+    """The host is no longer as the planner saw it."""
+
+
+class Garbled(Exception):
+    """The other side sent something that is no frame."""
+
+
+def to_json(value: Any, encoding: str) -> bytes:
+    # Each side uses its own encoding of file names, so names cross as the bytes that they are, in any locale.
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(encoding, "surrogateescape")
+
+
+def from_json(data: bytes, encoding: str) -> Any:
+    return json.loads(data.decode(encoding, "surrogateescape"))
+
+
+def pack(content: Union[Message, bytes], encoding: str) -> bytes:
+    kind, body = (b"D", content) if isinstance(content, bytes) else (b"M", to_json(content, encoding))
+    return _HEADER.pack(kind, len(body)) + body
+
+
+def unpack(read_exactly: Callable[[int], bytes], encoding: str) -> Union[Message, bytes]:
+    kind, size = _HEADER.unpack(read_exactly(_HEADER.size))
+    if kind not in (b"D", b"M") or size > LARGEST_FRAME:
+        raise Garbled()
+    body = read_exactly(size)
+    if kind == b"D":
+        return body
+    try:
+        message = from_json(body, encoding)
+    except (ValueError, RecursionError):
+        raise Garbled() from None
+    if not isinstance(message, dict):
+        raise Garbled()
+    return message

@@ -1,0 +1,36 @@
+"""Keeps passwords out of everything that is shown."""
+
+import re
+
+MASK = "****"
+SECRET_NAME = re.compile(r"(?:^|[_-])(?:pass|passwd|password|passphrase|secret|token|api_?key)(?:$|[_-])", re.I)
+
+# Passwords hold unescaped '@', '/' and '#' often enough that the match runs to the last '@' of the word.
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,200}:)(?!\d{1,5}/)\S{1,2000}@")
+_URL_TOKEN = re.compile(r"((?:https?|socks\w{0,2})://)[^\s/:@]{1,2000}@")
+_BARE_PROXY_PASSWORD = re.compile(r"((?:proxy|https?)\s{0,9}[=:]\s{0,9}[^\s/:@]{1,200}:)(?!//)\S{1,2000}@", re.I)
+_CONDA_TOKEN = re.compile(r"(://\S{1,300}?/t/)[\w-]{8,}")
+_SIGNED_QUERY = re.compile(r"([?&][\w.-]{0,40}(?:token|signature|password|secret|key|sig)=)[^\s&]+", re.I)
+_SHORTEST_SECRET = 4  # masking anything shorter would shred ordinary words and numbers
+
+_known_secrets: set[str] = set()
+
+
+def remember_secret(secret: str) -> None:
+    if len(secret) >= _SHORTEST_SECRET:
+        _known_secrets.add(secret)
+
+
+def redact_urls(text: str) -> str:
+    for pattern in (_URL_PASSWORD, _URL_TOKEN, _BARE_PROXY_PASSWORD):
+        text = pattern.sub(rf"\g<1>{MASK}@", text)
+    for pattern in (_CONDA_TOKEN, _SIGNED_QUERY):
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return text
+
+
+def redact(text: str) -> str:
+    """Mask credentials in URLs, and login passwords where they stand as a word of their own."""
+    for secret in sorted(_known_secrets.copy(), key=len, reverse=True):
+        text = re.sub(rf"(?<![\w/]){re.escape(secret)}(?![\w/])", MASK, text)
+    return redact_urls(text)
