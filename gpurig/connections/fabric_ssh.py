@@ -1,0 +1,164 @@
+"""SSH through Fabric. Each hop is built here, so that jump hosts get the same checks as their targets."""
+
+import contextlib
+import logging
+import re
+import shlex
+import socket
+import subprocess
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+import fabric
+import paramiko
+
+from gpurig.connections import refusals, ssh_config
+from gpurig.connections.host_keys import HostKeyCheck
+from gpurig.connections.login import Login
+from gpurig.connections.pipe import KEPT_STDERR
+from gpurig.connections.ssh_config import Hop
+from gpurig.connections.target import Ask, Target
+from gpurig.errors import Unreachable
+
+MOST_JUMPS = 8
+_JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<bracketed>.+)\]|(?P<address>[^:]+))(?::(?P<port>\d+))?")
+
+logging.getLogger("paramiko").addHandler(logging.NullHandler())  # else its threads print tracebacks
+
+
+class ChannelPipe:
+    def __init__(self, connection: fabric.Connection, argv: Sequence[str], timeout: float) -> None:
+        self._connection = connection
+        self.stderr = bytearray()
+        watchdog = threading.Timer(timeout * 4, connection.close)  # exec_command has no time limit of its own
+        watchdog.start()
+        try:
+            self._channel: paramiko.Channel = connection.transport.open_session()
+            self._channel.exec_command(shlex.join(argv))
+        except (paramiko.SSHException, OSError, EOFError) as error:
+            connection.close()
+            raise Unreachable(f"The host accepted the login, but runs no command ({error}).") from None
+        finally:
+            watchdog.cancel()
+
+    def send(self, data: bytes, timeout: float) -> None:
+        self._channel.settimeout(timeout)
+        try:
+            self._channel.sendall(data)
+        except (paramiko.SSHException, EOFError):
+            raise BrokenPipeError from None
+
+    def receive(self, timeout: float) -> bytes:
+        self._channel.settimeout(timeout)
+        try:
+            data = self._channel.recv(1 << 20)
+            if not data:  # the reason may still be on its way
+                self._channel.status_event.wait(2)
+            return data
+        finally:
+            while self._channel.recv_stderr_ready():  # unread, it would fill the window that stdout shares
+                self.stderr += self._channel.recv_stderr(KEPT_STDERR)
+                del self.stderr[:-KEPT_STDERR]
+
+    def login_failure(self) -> Unreachable | None:
+        return None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Dialer:
+    """Shares one login to each jump host, which would refuse a whole fleet's worth at once."""
+
+    def __init__(self, ask: Ask | None) -> None:
+        self._ask = ask
+        self._config = fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig())
+        self._jump_hosts: dict[Target, fabric.Connection | Unreachable] = {}
+        self._jumping = threading.RLock()
+
+    def start(self, target: Target, argv: Sequence[str]) -> ChannelPipe:
+        return ChannelPipe(self._connect(target, depth=0), argv, target.timeout)
+
+    def close(self) -> None:
+        for connection in reversed(self._jump_hosts.values()):
+            if not isinstance(connection, Unreachable):
+                connection.close()
+
+    def _connect(self, target: Target, depth: int) -> fabric.Connection:
+        hop = ssh_config.resolve(target)
+        where = f"{hop.address} port {hop.port}"
+        check = HostKeyCheck(hop, target.accept_new_host_keys, self._ask)
+        try:
+            link = self._link(target, hop, depth)
+        except (OSError, UnicodeError, paramiko.SSHException) as error:
+            raise refusals.no_route(where, getattr(error, "strerror", None) or str(error)) from None
+        options = {
+            "sock": link,
+            "transport_factory": check.transport,
+            "auth_strategy": Login(hop, target.password, self._ask),
+            "banner_timeout": target.timeout,
+            "timeout": target.timeout * 4,
+        }
+        connection = fabric.Connection(hop.address, user=hop.user, config=self._config, connect_kwargs=options)
+        connection.client.set_missing_host_key_policy(check)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(link.close)
+            on_failure.callback(connection.client.close)
+            try:
+                connection.open()
+            except paramiko.ssh_exception.IncompatiblePeer as error:
+                raise Unreachable(f"{where} offers only old algorithms ({error}). {refusals.USE_OPENSSH}") from None
+            except (paramiko.SSHException, OSError, EOFError) as error:
+                raise refusals.no_route(where, f"no SSH server answers ({error or 'closed'})") from None
+            on_failure.pop_all()
+        return connection
+
+    def _link(self, target: Target, hop: Hop, depth: int) -> socket.socket | paramiko.Channel:
+        if hop.jumps:
+            transport: paramiko.Transport = self._jump_host(target, hop.jumps, depth + 1).transport
+            return transport.open_channel("direct-tcpip", (hop.address, hop.port), ("", 0), timeout=target.timeout)
+        if hop.proxy_command:
+            near, far = socket.socketpair()
+            with far:
+                proxy = subprocess.Popen(
+                    f"exec {hop.proxy_command}",
+                    shell=True,
+                    stdin=far.fileno(),
+                    stdout=far.fileno(),
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+            threading.Thread(target=proxy.wait, daemon=True).start()
+            return near
+        direct = socket.create_connection((hop.address, hop.port), target.timeout)
+        direct.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        direct.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        return direct
+
+    def _jump_host(self, target: Target, jumps: tuple[str, ...], depth: int) -> fabric.Connection:
+        parts = _JUMP.fullmatch(jumps[-1])
+        if parts is None or depth > MOST_JUMPS:
+            raise Unreachable(f"The jump host '{jumps[-1]}' is malformed, or leads through itself. Check ProxyJump.")
+        # As with OpenSSH, the target's user, key and password do not apply to the jump host.
+        jump = Target(
+            name=jumps[-1],
+            address=parts["bracketed"] or parts["address"],
+            port=int(parts["port"]) if parts["port"] else None,
+            user=parts["user"],
+            ssh_config=target.ssh_config,
+            timeout=target.timeout,
+            accept_new_host_keys=target.accept_new_host_keys,
+        )
+        if len(jumps) > 1:
+            jump = replace(jump, ssh_arguments=("-J", ",".join(jumps[:-1])))
+        with self._jumping:
+            if jump not in self._jump_hosts:
+                try:
+                    self._jump_hosts[jump] = self._connect(jump, depth)
+                except Unreachable as error:
+                    self._jump_hosts[jump] = error
+            found = self._jump_hosts[jump]
+        if isinstance(found, Unreachable):
+            raise Unreachable(f"Jump host {jump.name}: {found}" if depth == 1 else str(found))
+        return found

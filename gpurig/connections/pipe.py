@@ -1,0 +1,99 @@
+"""The byte pipe, and its form as a child process."""
+
+import contextlib
+import os
+import selectors
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from gpurig.errors import Unreachable
+
+KEPT_STDERR = 64 << 10
+
+
+class Pipe(Protocol):
+    stderr: bytearray
+
+    def send(self, data: bytes, timeout: float) -> None:
+        """Raises TimeoutError when nothing moves, and another OSError when the pipe has closed."""
+
+    def receive(self, timeout: float) -> bytes:
+        """Empty at the end. Raises TimeoutError."""
+
+    def login_failure(self) -> Unreachable | None:
+        """Why the program never started, if the connection is to blame."""
+
+    def close(self) -> None: ...
+
+
+class ProcessPipe:
+    def __init__(self, argv: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+        # In a session of its own, Ctrl-C reaches only the controller, which lets the change in hand finish.
+        self.process = subprocess.Popen(
+            argv,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert self.process.stdin and self.process.stdout and self.process.stderr
+        self._streams = (self.process.stdin, self.process.stdout, self.process.stderr)
+        self._input, self._output, self._errors = (stream.fileno() for stream in self._streams)
+        os.set_blocking(self._input, False)
+        self._errors_open = True
+        self.stderr = bytearray()
+
+    def send(self, data: bytes, timeout: float) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._input, rest) :]
+            except BlockingIOError:
+                self._wait(self._input, selectors.EVENT_WRITE, timeout)
+
+    def receive(self, timeout: float) -> bytes:
+        self._wait(self._output, selectors.EVENT_READ, timeout)
+        data = os.read(self._output, 1 << 20)
+        if not data:  # the reason may still be on its way
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(2)
+            with contextlib.suppress(TimeoutError):
+                self._wait(self._output, selectors.EVENT_READ, 0)
+        return data
+
+    def login_failure(self) -> Unreachable | None:
+        return None
+
+    def close(self) -> None:
+        for stream in self._streams:
+            stream.close()
+        try:
+            self.process.wait(2)
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(PermissionError):  # sudo's process is root's
+                self.process.terminate()
+
+    def _wait(self, descriptor: int, event: int, timeout: float) -> None:
+        """Drains stderr meanwhile: left unread, it would stall the program."""
+        deadline = time.monotonic() + timeout
+        with selectors.PollSelector() as selector:
+            selector.register(descriptor, event)
+            if self._errors_open:
+                selector.register(self._errors, selectors.EVENT_READ)
+            while True:
+                ready = {key.fd for key, _ in selector.select(max(0, deadline - time.monotonic()))}
+                if self._errors in ready:
+                    data = os.read(self._errors, KEPT_STDERR)
+                    self.stderr += data
+                    del self.stderr[:-KEPT_STDERR]
+                    if not data:
+                        self._errors_open = False
+                        selector.unregister(self._errors)
+                if descriptor in ready:
+                    return
+                if time.monotonic() >= deadline:
+                    raise TimeoutError

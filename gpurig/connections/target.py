@@ -1,0 +1,41 @@
+"""How to reach one host, and how to ask the person at the keyboard."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+Transport = Literal["local", "fabric", "openssh"]
+
+
+class Ask(Protocol):
+    def __call__(self, question: str, *, secret: bool) -> str: ...
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    address: str
+    transport: Transport = "fabric"
+    port: int | None = None
+    user: str | None = None
+    key_file: str | None = None
+    ssh_config: str | None = None
+    ssh_arguments: tuple[str, ...] = ()
+    python: str | None = None
+    timeout: float = 15
+    accept_new_host_keys: bool = False
+    password: str | None = field(default=None, repr=False)
+    become_password: str | None = field(default=None, repr=False)
+
+
+def answer_from(known: str | None, ask: Ask | None, question: str) -> Callable[[], str] | None:
+    """A secret that is at hand or can be asked for, but only once it is needed."""
+    if known is not None:
+        return lambda: known
+    if ask is not None:
+        return lambda: ask(question, secret=True)
+    return None
+
+
+def agrees(ask: Ask | None, question: str) -> bool:
+    return ask is not None and ask(f"{question} [y/N] ", secret=False).strip().lower() in ("y", "yes")
