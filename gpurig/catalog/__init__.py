@@ -1,0 +1,1 @@
+"""Tables of what exists and what fits together."""

@@ -1,0 +1,46 @@
+"""Public pip and conda mirrors, by name."""
+
+import csv
+import functools
+from dataclasses import dataclass
+from importlib.resources import files
+from urllib.parse import urlsplit
+
+from gpurig.errors import nearest
+
+UPSTREAM = "upstream"
+
+
+@dataclass(frozen=True)
+class Mirror:
+    name: str
+    pip: str
+    pip_status: str
+    conda_main: str
+    conda_cloud: str
+    conda_channels: str  # those known to be under conda_cloud; one that is missing would fail every conda command
+    as_of: str
+    source: str
+
+
+@functools.cache
+def mirrors() -> dict[str, Mirror]:
+    lines = (files("gpurig.catalog") / "mirrors.csv").read_text(encoding="utf-8").splitlines()
+    return {row["name"]: Mirror(**row) for row in csv.DictReader(lines)}
+
+
+def mirror_name(value: object) -> str:
+    name = str(value).strip().lower()
+    name = {"tsinghua": "tuna", "ali": "aliyun", "official": UPSTREAM, "default": UPSTREAM}.get(name, name)
+    usable = [UPSTREAM, *(each.name for each in mirrors().values() if each.pip_status != "shut down")]
+    if "://" in name:
+        raise ValueError("takes a name such as tuna. Give a URL as the pip index or the conda channel.")
+    if name in mirrors() and name not in usable:
+        raise ValueError(f"names {name}, which has shut down. Choose one of: {', '.join(usable)}.")
+    if name not in usable:
+        raise ValueError(f"names no known mirror: '{value}'.{nearest(name, usable, 'Known are')}")
+    return name
+
+
+def pip_mirror_hosts() -> set[str]:
+    return {urlsplit(each.pip).netloc for each in mirrors().values() if each.pip}

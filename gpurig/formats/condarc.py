@@ -1,0 +1,121 @@
+"""Mirrors in .condarc. conda merges lists and maps across files, so any file can lead it past a mirror."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gpurig.catalog.mirrors import mirrors
+from gpurig.formats import yaml_keys
+from gpurig.resources import render
+
+_PUBLIC = ("conda-forge", "bioconda", "pytorch", "Paddle", "rapidsai", "nvidia", "msys2", "menpo", "simpleitk")
+_PLATFORM = re.compile(r"/(noarch|(linux|win|osx)-(32|64|aarch64|arm64|ppc64le))$")
+_RETIRED = re.compile(r"/pkgs/(free|pro)$")
+
+
+@dataclass(frozen=True)
+class CondaSettings:
+    channels: tuple[str, ...] = ()
+    default_channels: tuple[str, ...] = ()
+    custom_channels: tuple[tuple[str, str], ...] = ()
+    show_channel_urls: bool | None = None
+    upstream: bool = False
+
+    def serves(self, name: str) -> bool:
+        return (
+            self.upstream or name in dict(self.custom_channels) or (name == "defaults" and bool(self.default_channels))
+        )
+
+
+def plain(channel: str) -> str:
+    return _PLATFORM.sub("", channel.rstrip("/"))
+
+
+def is_retired(channel: str) -> bool:
+    return bool(_RETIRED.search(plain(channel)))
+
+
+def public_name(channel: str) -> str | None:
+    """The well-known channel that a URL is a copy of."""
+    base, _, name = plain(channel).rpartition("/")
+    if "://" not in base:
+        return None
+    if base.endswith("/pkgs"):
+        return "defaults" if name == "main" else None
+    return name if name in _PUBLIC else None
+
+
+def channels_in(text: str) -> list[str]:
+    return _channels(yaml_keys.read(text))
+
+
+@functools.lru_cache(maxsize=64)  # a fleet's files are mostly equal
+def with_settings(text: str, settings: CondaSettings) -> str:
+    """The scope's own file. Empty if nothing is left in it."""
+    config = _redirected(yaml_keys.read(text), settings)
+    values = {**vars(settings), "custom_channels": dict(settings.custom_channels)}
+    for key, value in yaml_keys.read(render("condarc", **values)).items():
+        config[key] = {**_mapping(config, key), **value} if isinstance(value, dict) else value
+    return yaml_keys.rewrite(text, config)
+
+
+@functools.lru_cache(maxsize=64)
+def without_overrides(text: str, settings: CondaSettings) -> str:
+    return yaml_keys.rewrite(text, _redirected(yaml_keys.read(text), settings))
+
+
+def overrides(text: str, settings: CondaSettings) -> list[str]:
+    """The keys of a file that lead conda past the mirror."""
+    config = yaml_keys.read(text)
+    mended = _redirected(config, settings)
+    if settings.channels:  # a bare name that the mirror serves does no harm
+        harmless = all(each in settings.channels or settings.serves(each) for each in _channels(config))
+        mended["channels"] = config.get("channels") if harmless else None
+    return [key for key in config if config[key] and config[key] != mended.get(key)]
+
+
+def _channels(config: dict[str, Any]) -> list[str]:
+    listed = config.get("channels") or []
+    if isinstance(listed, str):  # `-defaults`, without the space, makes the list one string
+        listed = [word.lstrip("-") for word in listed.split()]
+    return [str(each) for each in listed if each] if isinstance(listed, list) else []
+
+
+def _mapping(config: dict[str, Any], key: str) -> dict[str, Any]:
+    return dict(config[key]) if isinstance(config.get(key), dict) else {}
+
+
+def _redirected(config: dict[str, Any], settings: CondaSettings) -> dict[str, Any]:
+    """`config` without what would bypass the settings."""
+    if not (settings.upstream or settings.channels or settings.default_channels or settings.custom_channels):
+        return dict(config)
+    channels = list(
+        dict.fromkeys(_through_mirror(each, settings) for each in _channels(config) if not is_retired(each))
+    )
+    ours, known_clouds = dict(settings.custom_channels), {each.conda_cloud for each in mirrors().values()}
+    edits: dict[str, Any] = {
+        "channels": [each for each in channels if not settings.channels or each in settings.channels],
+        "custom_channels": {
+            name: base
+            for name, base in _mapping(config, "custom_channels").items()
+            if base == ours.get(name)
+            or not (name in ours or (settings.upstream and name in _PUBLIC) or (ours and base in known_clouds))
+        },
+        "mirrored_channels": {
+            name: urls for name, urls in _mapping(config, "mirrored_channels").items() if not settings.serves(name)
+        },
+    }
+    if settings.serves("defaults") and config.get("default_channels") != list(settings.default_channels):
+        edits["default_channels"] = None
+    if settings.upstream:
+        edits["channel_alias"] = None
+    merged = {key: edits.get(key, value) if value else value for key, value in config.items()}
+    return {key: value for key, value in merged.items() if value or not config[key]}
+
+
+def _through_mirror(channel: str, settings: CondaSettings) -> str:
+    if channel in settings.channels:
+        return channel
+    name = "defaults" if channel == "default" else public_name(channel)
+    return name if name and (channel == "default" or settings.serves(name)) else channel

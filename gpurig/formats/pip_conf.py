@@ -1,0 +1,105 @@
+"""The index in pip.conf and pip.ini. A URL of None means upstream: no override at all."""
+
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from gpurig.catalog.mirrors import pip_mirror_hosts
+from gpurig.formats.ini import Ini
+from gpurig.resources import render
+
+_TRUE = ("y", "yes", "t", "true", "on", "1")
+
+
+def authority(url: str) -> str:
+    """Host and port, also of a bare host."""
+    return url.partition("://")[2].partition("/")[0].rpartition("@")[2].lower() if "://" in url else url.lower()
+
+
+def trusted_host(url: str) -> str | None:
+    """pip ignores a plain http index unless it is trusted; for https, trusting it would turn off TLS checks."""
+    return authority(url) if urlsplit(url).scheme == "http" else None
+
+
+def same_index(one: str, other: str | None) -> bool:
+    return one.rstrip("/") == (other or "").rstrip("/")
+
+
+def with_index(text: str, url: str | None) -> str:
+    """The scope's own file, pointing at `url`. Empty if nothing is left in it."""
+    config = Ini(text)
+    previous = _remove_overrides(config, url)
+    if url is not None:
+        fragment = Ini(render("pip.conf", index_url=url, trusted_host=trusted_host(url)))
+        for entry in fragment.sections["global"].entries:
+            current = config.get("global", entry.key) or []
+            if entry.key == "trusted-host":
+                config.set("global", entry.key, list(dict.fromkeys(current + entry.words)))
+            elif not same_index(" ".join(current), url):
+                config.set("global", entry.key, entry.words)
+    _mend_trust(config, url, previous)
+    return "" if config.is_blank and text != str(config) else str(config)
+
+
+def without_overrides(text: str, url: str | None) -> str:
+    """Another file of the same scope, no longer overriding `url`."""
+    config = Ini(text)
+    _mend_trust(config, url, _remove_overrides(config, url, keep_global=False))
+    return str(config)
+
+
+def overrides(text: str, url: str | None, beats_global: bool) -> list[str]:
+    """The entries of a file that keep pip from `url`. A command's section beats [global], even in a weaker file."""
+    config = Ini(text)
+    return [
+        f"[{section}] {key} = {' '.join(config.get(section, key) or [])}"
+        for section, key in _overriding(config, url)
+        if beats_global or url is None or (section, key) != ("global", "index-url")
+    ]
+
+
+def in_force(texts: Iterable[str], key: str) -> list[str] | None:
+    """What `pip install` takes from files given weakest first."""
+    configs = [Ini(text) for text in texts]
+    found = [config.get(section, key) for section in ("global", "install") for config in configs]
+    return next((words for words in reversed(found) if words), None)
+
+
+def _overriding(config: Ini, url: str | None) -> list[tuple[str, str]]:
+    found = []
+    for section in config.sections:
+        if (words := config.get(section, "index-url")) and not same_index(" ".join(words), url):
+            found.append((section, "index-url"))
+        if " ".join(config.get(section, "no-index") or []).lower() in _TRUE:
+            found.append((section, "no-index"))
+    return found
+
+
+def _remove_overrides(config: Ini, url: str | None, keep_global: bool = True) -> list[str]:
+    """Returns the URLs that are no longer the index. With `keep_global`, that line stays to be rewritten in place."""
+    previous: list[str] = []
+    for section, key in _overriding(config, url):
+        previous += config.get(section, key) or [] if key == "index-url" else []
+        if not (keep_global and url and (section, key) == ("global", "index-url")):
+            config.set(section, key, [])
+    return previous
+
+
+def _mend_trust(config: Ini, url: str | None, previous: list[str]) -> None:
+    """Trust the index if it needs that, stop trusting mirrors that are out of use, and keep the user's other hosts."""
+    needed = trusted_host(url) if url else None
+    others = [
+        config.get(section, key) or [] for section in config.sections for key in ("extra-index-url", "find-links")
+    ]
+    in_use = {_bare(authority(each)) for words in others for each in words}
+    stale = {_bare(authority(each)) for each in previous} | pip_mirror_hosts()
+    if url and not any(trusted_host(each) == authority(url) for each in previous):
+        in_use.add(_bare(authority(url)))  # the user may trust it for a private certificate
+    for section in config.sections:
+        if (listed := config.get(section, "trusted-host")) is not None:
+            hosts = [each for each in map(authority, listed) if _bare(each) in in_use or _bare(each) not in stale]
+            config.set(section, "trusted-host", list(dict.fromkeys([*hosts, *filter(None, [needed])])))
+
+
+def _bare(host: str) -> str:
+    name, _, port = host.rpartition(":")
+    return name if port.isdecimal() else host

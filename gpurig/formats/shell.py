@@ -1,0 +1,72 @@
+"""Shell start-up files. They are read and written as bytes, so their encoding stays what it is."""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from gpurig.formats import Damaged
+
+_BEGIN, _END = "# >>> gpurig >>>", "# <<< gpurig <<<"
+# Stock .bashrc files return here when the shell is not interactive, as for `ssh host command`.
+_EARLY_RETURN = re.compile(r"^(#.*\n)*(case \$- in\s*\n\s*\*i\*\)\s*;;|\[.*(PS1|\$-).*\] *(&&|\|\|) *return)", re.M)
+_SIMPLE = re.compile(r"""(export +)?\w+=("[^"`]*"|'[^']*'|[^\s;&|<>()`'"\\])*(\s*;\s*export \w+)?\s*(#.*)?""")
+
+
+@dataclass(frozen=True)
+class Assignment:
+    number: int
+    name: str
+    line: str
+
+    @property
+    def is_simple(self) -> bool:
+        """Alone on an unindented line, hence not part of a function, alias or condition."""
+        return _SIMPLE.fullmatch(self.line) is not None and "$(" not in self.line
+
+    @property
+    def value(self) -> str:
+        try:
+            return [*shlex.split(self.line.partition(f"{self.name}=")[2]), ""][0]
+        except ValueError:
+            return ""
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _data(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def assignments(data: bytes, names: Collection[str]) -> Iterator[Assignment]:
+    pattern = re.compile(rf"(?<![\w$])({'|'.join(names)})=")
+    for number, line in enumerate(_text(data).split("\n"), 1):
+        if not line.lstrip().startswith(("#", "alias ")) and (found := pattern.search(line)):
+            yield Assignment(number, found[1], line)
+
+
+def with_lines_edited(data: bytes, chosen: Collection[Assignment], edit: Callable[[str], str]) -> bytes:
+    lines = _text(data).split("\n")
+    for assignment in chosen:
+        lines[assignment.number - 1] = edit(assignment.line)
+    return _data("\n".join(lines))
+
+
+def switched_off(line: str) -> str:
+    # With the no-op in front, an `if` or a function whose body was this line alone stays valid.
+    return f": # switched off by gpurig: {line}"
+
+
+def with_block(data: bytes, block: str) -> bytes:
+    text = _text(data)
+    before, begin, rest = text.partition(_BEGIN)
+    _, end, after = rest.partition(_END)
+    if begin and not end:
+        raise Damaged(f"has `{_BEGIN}` without `{_END}`. Remove that block by hand", before.count("\n") + 1)
+    if begin:
+        return _data(before + block.removesuffix("\n") + after)
+    if early := _EARLY_RETURN.search(text):
+        return _data(f"{text[: early.start()]}{block}\n{text[early.start() :]}")
+    return _data(text + "\n" * (text[-1:] not in ("", "\n")) + block)

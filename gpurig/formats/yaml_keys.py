@@ -1,0 +1,92 @@
+"""Rewrites top-level keys of a YAML file. Other lines stay byte for byte, and so does every comment."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from gpurig.formats import Damaged
+
+
+def read(text: str) -> dict[str, Any]:
+    try:
+        found = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise Damaged("is not valid YAML. Mend or remove it", mark.line + 1 if mark else None) from None
+    if not isinstance(found, dict | None):
+        raise Damaged("does not hold `key: value` lines. Mend or remove it", 1)
+    return found or {}
+
+
+def rewrite(text: str, wanted: Mapping[str, Any]) -> str:
+    """`text`, edited so that it reads as `wanted`."""
+    current = read(text)
+    root = yaml.compose(text, yaml.SafeLoader)
+    lines, comments = text.removesuffix("\n").split("\n") if text else [], _comments(text)
+    pairs = root.value if isinstance(root, yaml.MappingNode) else []
+    last = {key.value: key for key, _ in pairs}
+    if current == wanted and len(last) == len(pairs):
+        return text
+    if getattr(root, "flow_style", False):  # conda saves an emptied file as {}
+        lines, pairs, current = list(comments.values()), [], {}
+    for key, value in reversed(pairs):
+        is_repeat = last[key.value] is not key  # conda refuses such a file
+        if (
+            is_repeat
+            or (key.value in current) != (key.value in wanted)
+            or current.get(key.value) != wanted.get(key.value)
+        ):
+            span = range(key.start_mark.line, max(key.start_mark.line, _last_line(value)) + 1)
+            entry = {key.value: wanted[key.value]} if key.value in wanted and not is_repeat else {}
+            old = [(lines[number], comments.get(number)) for number in span]
+            lines[span.start : span.stop] = _block(entry, old, key.start_mark.column)
+    margin = pairs[0][0].start_mark.column if pairs else 0
+    lines += _block({key: value for key, value in wanted.items() if key not in current}, [], margin)
+    edited = "".join(f"{line}\n" for line in lines)
+    try:
+        is_right = read(edited) == wanted
+    except Damaged:
+        is_right = False
+    if not is_right:
+        raise Damaged("uses YAML that cannot be edited safely, such as anchors. Write its channels out plainly")
+    return edited
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)  # lists are indented, as conda writes them
+
+
+def _block(entry: Mapping[str, Any], old: list[tuple[str, str | None]], margin: int) -> list[str]:
+    """The entry's lines. A comment follows its line if that survives, else stands above."""
+    dumped = yaml.dump(dict(entry), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20) if entry else ""
+    bare = dumped.splitlines()
+    lines, above = list(bare), []
+    for index, (line, comment) in enumerate(old):
+        if comment:
+            code = line[: line.rindex(comment)].strip()
+            same = [number for number, each in enumerate(bare) if each.strip() == code or index == number == 0]
+            if same and lines[same[0]] == bare[same[0]]:
+                lines[same[0]] += f"  {comment}"
+            else:
+                above.append(comment)
+    return [" " * margin + line for line in above + lines]
+
+
+def _last_line(node: yaml.Node) -> int:
+    """A block's own end mark lies past the comments that follow it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style and node.value:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return int(node.end_mark.line - (node.end_mark.column == 0))
+
+
+def _comments(text: str) -> dict[int, str]:
+    masked = list(text)
+    for token in yaml.scan(text, yaml.SafeLoader):
+        if isinstance(token, yaml.ScalarToken):
+            span = slice(token.start_mark.index, token.end_mark.index)
+            masked[span] = re.sub(".", "x", text[span])
+    lines = "".join(masked).split("\n")
+    return {number: line[line.index("#") :] for number, line in enumerate(lines) if "#" in line}

@@ -1,0 +1,143 @@
+"""Points conda and mamba at a mirror or at given channels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpurig.catalog.mirrors import UPSTREAM, mirror_name, mirrors
+from gpurig.formats import Damaged, condarc
+from gpurig.formats.condarc import CondaSettings
+from gpurig.modules.parts import config_files, startup
+from gpurig.planning.changes import Notice, Plan
+from gpurig.planning.host import Host
+from gpurig.planning.module import BadArgument, Module, boolean, line, list_of, parameter, url
+from gpurig.planning.scope import Account
+from gpurig.planning.view import Look, escape
+
+_VARIABLES = ("CONDA_CHANNELS", "CONDA_DEFAULT_CHANNELS")
+_INSTALLATIONS = ("*conda*", "miniforge*", "*mamba*")
+
+
+def _channel(value: object) -> str:
+    channel = line(value)
+    if "://" not in channel and not re.fullmatch(r"[\w][\w/.-]*", channel):
+        raise ValueError(f"must be URLs or channel names, one each, not '{channel}'.")
+    if channel == "default":
+        raise ValueError("cannot hold 'default'. Did you mean 'defaults'?")
+    if condarc.is_retired(channel):
+        raise ValueError("names pkgs/free or pkgs/pro, which are retired. Use pkgs/main or conda-forge.")
+    return condarc.plain(url(channel)) if "://" in channel else channel
+
+
+@dataclass(frozen=True)
+class CondaConfig:
+    mirror: str | None = parameter(mirror_name, "A mirror's name, or `upstream` to remove the override.")
+    channels: tuple[str, ...] = parameter(list_of(_channel), "The whole channel list: URLs or names.", ())
+    show_channel_urls: bool | None = parameter(boolean, "Whether conda shows where each package comes from.")
+
+    def __post_init__(self) -> None:
+        if not (self.mirror or self.channels) and self.show_channel_urls is None:
+            raise BadArgument("channels", "or mirror is needed.")
+        if UPSTREAM in self.channels and len(self.channels) > 1:
+            raise BadArgument("channels", "cannot mix `upstream` with channels. Use the mirror `upstream` for that.")
+
+    @property
+    def settings(self) -> CondaSettings:
+        channels = tuple(dict.fromkeys(each for each in self.channels if each != UPSTREAM))
+        defaults: tuple[str, ...] = ()
+        custom: dict[str, str] = {}
+        if mirror := mirrors().get(self.mirror or ""):
+            defaults = (mirror.conda_main,) if mirror.conda_main else ()
+            custom = dict.fromkeys(mirror.conda_channels.split(), mirror.conda_cloud)
+        # So that `-c conda-forge`, or that name in another file, also goes to the mirror.
+        for channel in reversed(channels):
+            if (name := condarc.public_name(channel)) == "defaults":
+                defaults = (channel,)
+            elif name:
+                custom[name] = channel.rpartition("/")[0]
+        upstream = UPSTREAM in (self.mirror, *self.channels)
+        return CondaSettings(channels, defaults, tuple(custom.items()), self.show_channel_urls, upstream)
+
+    def remarks(self) -> Iterator[Notice]:
+        if (mirror := mirrors().get(self.mirror or "")) and not mirror.conda_cloud and not self.channels:
+            yield Notice(f"{mirror.name} has no working conda mirror, so conda's channels stay. Add --conda-channel.")
+
+
+def plan(arguments: CondaConfig, host: Host) -> Plan:
+    yield from arguments.remarks()
+    settings, main = arguments.settings, _main_file(host)
+    if settings == CondaSettings():
+        return
+    for path in dict.fromkeys([main, *config_files.existing(host, _own_patterns(host))]):
+        yield from _name_dropped_channels(host, path, settings)
+        if host.view.resolve(path) == host.view.resolve(main):
+            yield from config_files.edit(host, path, lambda text: condarc.with_settings(text, settings))
+        else:
+            yield from config_files.edit(host, path, lambda text: condarc.without_overrides(text, settings))
+    if host.scope.kind == "prefix":
+        yield from startup.exports(host, "conda", {"CONDARC": main} if host.view.node(main) else {})
+    yield from config_files.warn_of_overrides(
+        host, _foreign_patterns(host, main), lambda text: condarc.overrides(text, settings)
+    )
+    yield from startup.mend_overriding_variables(
+        host, _VARIABLES, lambda value: set(value.split(",")) <= {*settings.channels, *settings.default_channels}
+    )
+
+
+def hints(arguments: CondaConfig, host: Host) -> Iterator[Look]:
+    main = _main_file(host)
+    yield from config_files.looks([escape(main), *_own_patterns(host), *_foreign_patterns(host, main)])
+    yield from startup.hints(host)
+
+
+def _main_file(host: Host) -> str:
+    scope = host.scope
+    files = {"system": "/etc/conda/.condarc", "user": f"{scope.account.home}/.condarc"}
+    return files.get(scope.kind, f"{scope.base}/etc/condarc")
+
+
+def _in_folders(*folders: str) -> list[str]:
+    names = (".condarc", "condarc", ".mambarc", "condarc.d/*.yml", "condarc.d/*.yaml")
+    return [f"{folder}/{name}" for folder in folders for name in names]
+
+
+def _user_patterns(host: Host, account: Account) -> list[str]:
+    home, config = escape(account.home), escape(host.config_home(account))
+    folders = _in_folders(f"{config}/conda", f"{home}/.config/conda", f"{home}/.conda", f"{config}/mamba")
+    return [*folders, f"{home}/.condarc", f"{home}/.mambarc"]
+
+
+def _own_patterns(host: Host) -> list[str]:
+    if host.scope.kind == "system":
+        return _in_folders("/etc/conda", "/var/lib/conda")
+    return _user_patterns(host, host.scope.account) if host.scope.kind == "user" else []
+
+
+def _foreign_patterns(host: Host, main: str) -> list[str]:
+    accounts = config_files.affected_accounts(host)
+    parents = ["/opt", *(escape(account.home) for account in accounts)]
+    patterns = _in_folders(*(f"{parent}/{name}" for parent in parents for name in _INSTALLATIONS))
+    if host.scope.kind != "system":
+        patterns += _in_folders("/etc/conda", "/var/lib/conda")
+    if host.scope.kind != "user":
+        patterns += [pattern for account in accounts for pattern in _user_patterns(host, account)]
+    if (named := host.machine.environment.get("CONDARC", "")).startswith("/") and named != main:
+        patterns.append(escape(named))
+    return patterns
+
+
+def _name_dropped_channels(host: Host, path: str, settings: CondaSettings) -> Iterator[Notice]:
+    try:
+        before = condarc.channels_in(config_files.read(host, path).content)
+    except Damaged as error:
+        raise config_files.damage(path, error) from None
+    dropped = [
+        each
+        for each in before
+        if each not in settings.channels and not settings.serves(condarc.public_name(each) or each)
+    ]
+    if settings.channels and dropped:
+        yield Notice(f"{path} loses the channels {', '.join(dropped)}. To keep one, name it too.")
+
+
+MODULE = Module("conda_config", CondaConfig, plan, hints)

@@ -1,0 +1,82 @@
+"""Reads and edits the configuration files of pip, uv and conda through the view."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from gpurig.errors import Place, TaskError
+from gpurig.formats import Damaged
+from gpurig.planning import ensure
+from gpurig.planning.changes import Notice, Plan
+from gpurig.planning.host import Host
+from gpurig.planning.scope import Account
+from gpurig.planning.view import Look
+from gpurig.redaction import redact_urls
+from gpurig.text import Text, decode
+
+
+def looks(patterns: Iterable[str]) -> list[Look]:
+    return [Look(pattern, ("content",), pattern=True) for pattern in patterns]
+
+
+def existing(host: Host, patterns: Iterable[str]) -> list[str]:
+    found = [path for pattern in patterns for path in host.view.glob(pattern) if host.view.kind(path) == "file"]
+    return list(dict.fromkeys(found))
+
+
+def affected_accounts(host: Host) -> list[Account]:
+    """Those whose own settings are worth a warning. Other homes are not opened: there may be thousands, on NFS."""
+    if host.scope.kind == "system":
+        return list(dict.fromkeys([host.machine.login, host.scope.account]))
+    return [host.scope.account]
+
+
+def read(host: Host, path: str) -> Text:
+    try:
+        return decode(host.view.read(path) or b"")
+    except ValueError as error:
+        raise TaskError(f"{path} {error}. Mend or remove it; gpurig has left it as it is.") from None
+
+
+def damage(path: str, error: Damaged) -> TaskError:
+    return TaskError(f"{Place(path, error.line)} {error}; gpurig has left it as it is.")
+
+
+def edit(host: Host, path: str, change: Callable[[str], str]) -> Plan:
+    """A file that `change` empties is removed."""
+    text = read(host, path)
+    try:
+        content = change(text.content)
+    except Damaged as error:
+        raise damage(path, error) from None
+    if content == text.content and (text.encoding == "utf-8" or not content):
+        return
+    node = host.view.node(path, follow=False)
+    if not content and node and node.kind == "file":
+        yield from ensure.absent(host.view, path)
+        return
+    if text.encoding != "utf-8":
+        yield Notice(f"{path} was saved as {text.encoding}, which its program may not read; it becomes plain UTF-8.")
+    yield from write(host, path, text.replaced_by(content))
+
+
+def write(host: Host, path: str, data: bytes) -> Plan:
+    text = data.decode(errors="replace")
+    has_password = redact_urls(text) != text
+    if has_password and host.scope.kind == "system":
+        yield Notice(f"{path} holds a password, which every user of this host can read.")
+    yield from ensure.file(host.view, path, data, 0o600 if has_password and host.scope.kind != "system" else None)
+
+
+def warn_of_overrides(host: Host, patterns: Iterable[str], find: Callable[[str], list[str]]) -> Iterator[Notice]:
+    """For files outside the scope, which are never changed."""
+    for path in existing(host, patterns):
+        try:
+            entries = find(read(host, path).content)
+        except Damaged as error:
+            yield Notice(str(damage(path, error)))
+        except TaskError as error:
+            node = host.view.node(path)
+            if not (node and node.error):  # a file that this user cannot read does not bear on this user
+                yield Notice(str(error))
+        else:
+            if entries:
+                yield Notice(f"{path} is outside this scope and overrides the setting ({'; '.join(entries)}). Edit it.")

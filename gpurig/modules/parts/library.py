@@ -1,0 +1,177 @@
+"""The module behind both `cudnn` and `nccl`."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from gpurig.catalog.cuda import build_fits
+from gpurig.catalog.versions import agree
+from gpurig.errors import TaskError
+from gpurig.modules import pip_config
+from gpurig.modules.parts import library_probe, library_site, library_wheels, loader, startup, toolkits
+from gpurig.modules.parts.library_build import Build, read_build, real_file
+from gpurig.modules.parts.library_kind import LibraryKind
+from gpurig.modules.parts.library_site import Site
+from gpurig.planning import module
+from gpurig.planning.changes import Confirm, Notice, Outcome, Plan
+from gpurig.planning.host import Host, Source
+from gpurig.planning.module import BadArgument, Module, parameter
+from gpurig.planning.view import Look
+
+
+def _location(value: object) -> str:
+    return module.url(value) if "://" in module.line(value) else module.line(value)
+
+
+@dataclass(frozen=True)
+class Library:
+    source: str | None = parameter(_location, "An archive, wheel, folder or URL, or just a version.", aliases=("src",))
+    version: str | None = parameter(module.version, "Alone, it takes NVIDIA's wheel; with `source`, it must agree.")
+    checksum: str | None = parameter(module.checksum, "`sha256:HEX` of the source file. A URL needs it.")
+    remote_src: bool = parameter(module.boolean, "Whether `source` is a path on the host.", False)
+    cuda: str | None = parameter(module.version, "The CUDA that the build must be for, on a host with no toolkit.")
+    ld_library_path: bool | None = parameter(module.boolean, "Whether start-up files export LD_LIBRARY_PATH.")
+
+    def __post_init__(self) -> None:
+        location, marker, digits = (self.source or "").partition("#sha256=")
+        if re.fullmatch(r"v?[0-9]+(\.[0-9]+){0,3}", location):
+            self._set(source=None, version=location.removeprefix("v"))
+        elif marker and "://" in location:
+            try:
+                self._set(source=location, checksum=self.checksum or module.checksum(digits))
+            except ValueError as error:
+                raise BadArgument("source", f"has a checksum that {error}") from None
+        if "://" in (self.source or "") and not self.checksum:
+            raise BadArgument("source", "is a URL, so it needs a checksum. Append #sha256=HEX to it.")
+        if self.checksum and not self.source:
+            raise BadArgument("checksum", "needs a file or URL to check.")
+
+    def _set(self, **values: object) -> None:
+        vars(self).update(values)
+
+
+def library_module(kind: LibraryKind) -> Module[Library]:
+    return Module(kind.name, Library, partial(_plan, kind), partial(_hints, kind), partial(_sources, kind))
+
+
+def _sources(kind: LibraryKind, arguments: Library) -> list[Source]:
+    if arguments.source is None:
+        return []
+    remote = arguments.remote_src and "://" not in arguments.source
+    return [Source(arguments.source, kind.selection, arguments.checksum, remote)]
+
+
+def _hints(kind: LibraryKind, arguments: Library, host: Host) -> Iterator[Look]:
+    yield from toolkits.hints(host)
+    yield from loader.hints(host)
+    yield from startup.hints(host)
+    yield from library_site.hints(kind, host)
+    if arguments.version and not arguments.source:
+        yield from pip_config.hints(None, host)
+        yield library_wheels.DRIVER_VERSION
+
+
+def _plan(kind: LibraryKind, arguments: Library, host: Host) -> Plan:
+    if host.machine.system != "Linux":
+        raise TaskError(f"{kind.title} can be installed on Linux only, and this host runs {host.machine.system}.")
+    site = Site.of(kind, host)
+    cuda = site.toolkit.version if site.toolkit else arguments.cuda
+    if site.toolkit and arguments.cuda and not build_fits(arguments.cuda, site.toolkit.version):
+        raise TaskError(f"This task asks for CUDA {arguments.cuda}, but {site.toolkit} is selected. Add a cuda task.")
+    build = _build_to_install(site, arguments, cuda)
+    soname = build.soname if build else site.main_soname()
+    if soname is None:
+        return
+    changed = False
+    for change in _with_loader(site, site.install(build) if build else site.mend(), soname):
+        changed = True
+        yield change
+    yield from startup.ld_library_path(host, arguments.ld_library_path)
+    if changed:
+        # In the system scope the loader must find the library by itself.
+        probe = library_probe.program(host, kind, soname, [] if host.scope.kind == "system" else site.search_path)
+        yield Confirm(probe, partial(_judge, site, build, cuda))
+        yield from _advice(site, build)
+
+
+def _build_to_install(site: Site, arguments: Library, cuda: str | None) -> Build | None:
+    kind, host = site.kind, site.host
+    if arguments.source:
+        (source,) = _sources(kind, arguments)
+    elif arguments.version and not _is_installed(site, arguments.version, cuda):
+        index = pip_config.index_in_force(host)
+        wheel = library_wheels.choose(kind, host, index, arguments.version, cuda)
+        source = Source(wheel.url, kind.selection, wheel.checksum, index=index)
+    else:
+        return None
+    origin = posixpath.basename(source.location.partition("?")[0]) if source.is_url else source.location
+    build = read_build(kind, host.supplies.members(source), origin)
+    if build.machine != host.machine.architecture:
+        raise TaskError(f"{origin} is built for {build.machine}, and this host is {host.machine.architecture}.")
+    if arguments.version and not agree(build.version, arguments.version):
+        raise TaskError(f"{origin} holds {kind.title} {build.version}, not {arguments.version}.")
+    _check_cuda(site, build.cuda, cuda, origin)
+    return build
+
+
+def _check_cuda(site: Site, built_for: str | None, cuda: str | None, subject: str) -> None:
+    if built_for and cuda and not build_fits(built_for, cuda):
+        remedy = f"Get the build for CUDA {'.'.join(cuda.split('.')[:2])}, or select another toolkit with --cuda."
+        raise TaskError(f"{subject} is built for CUDA {built_for}, not for {site.toolkit or f'CUDA {cuda}'}. {remedy}")
+
+
+def _is_installed(site: Site, wanted: str, cuda: str | None) -> bool:
+    """Whether the host has a whole, working copy, so that neither index nor network is needed."""
+    kind, host, version, soname = site.kind, site.host, site.header_version(), site.main_soname()
+    if version is None or soname is None or not agree(version, wanted):
+        return False
+    shared = site.shared_objects()
+    whole = {name.partition(".so")[0] for name in shared}
+    if any(".so" in name and name.partition(".so")[0] not in whole for name in site.library_names()):
+        return False
+    real = f"{site.lib}/{real_file(shared[soname], version)}"
+    try:
+        found = library_probe.loaded(kind, host.supplies.ask(library_probe.program(host, kind, real, site.search_path)))
+    except TaskError:
+        return False
+    built_for = found.cuda
+    if re.match(kind.cuda_mark[0], soname):
+        built_for = kind.cuda_from(host.view.search(real, kind.cuda_mark[1]))
+    return found.version in (None, version) and not (built_for and cuda and not build_fits(built_for, cuda))
+
+
+def _with_loader(site: Site, changes: Plan, soname: str) -> Plan:
+    host = site.host
+    if host.scope.kind != "system":
+        yield from changes
+        if not site.is_in_toolkit:
+            yield from startup.fragment(host, "libraries")
+        return
+
+    def with_folder() -> Plan:
+        yield from changes
+        yield from loader.add_folder(host, "cuda" if site.is_in_toolkit else "libraries", site.lib)
+
+    yield from loader.refreshing(with_folder(), lambda: loader.lacks(host, site.lib, [soname]))
+
+
+def _judge(site: Site, build: Build | None, cuda: str | None, outcome: Outcome) -> None:
+    found, title = library_probe.loaded(site.kind, outcome), site.kind.title
+    if build is None:
+        return
+    if found.version and not agree(found.version, build.version):
+        raise TaskError(f"Programs would load {title} {found.version} from {found.path}, not {build.version}.")
+    _check_cuda(site, found.cuda, cuda, f"This {title}")
+
+
+def _advice(site: Site, build: Build | None) -> Iterator[Notice]:
+    host, title = site.host, site.kind.title
+    if build and not build.headers:
+        yield Notice(f"The source has no headers of {title}, so programs can run with it but not be compiled.")
+    if build and build.cuda and not site.toolkit:
+        yield Notice(f"With no toolkit here, {title} {build.version} for CUDA {build.cuda} goes into {site.lib}.")
+    if host.scope.kind == "user" and not host.view.node(startup.fragment_path(host, "ld-library-path")):
+        script = host.scope.activation_script
+        yield Notice(f"Programs find {title} after `. {script}`, or in every login with --ld-library-path.")

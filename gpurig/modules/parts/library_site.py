@@ -1,0 +1,140 @@
+"""The folders that a library lives in on a host, and what is in them."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpurig.catalog.versions import agree, numbers
+from gpurig.modules.parts import toolkits
+from gpurig.modules.parts.library_build import Build, chain, real_file, version_in_name
+from gpurig.modules.parts.library_kind import LibraryKind
+from gpurig.modules.parts.toolkits import Toolkit
+from gpurig.planning import ensure
+from gpurig.planning.changes import Plan
+from gpurig.planning.host import Host
+from gpurig.planning.view import Look, escape
+
+
+def hints(kind: LibraryKind, host: Host) -> Iterator[Look]:
+    for root in map(escape, (host.scope.cuda_link, host.scope.base)):
+        yield Look(f"{root}/include/{kind.name}*", ("cheap sha256",), kind.macro_search, pattern=True)
+        yield Look(f"{root}/include/{kind.name}*/*", ("cheap sha256",), pattern=True)
+        yield Look(f"{root}/include/{kind.name}*/*/*", ("cheap sha256",), pattern=True)
+        for lib in ("lib64", "lib"):
+            yield Look(f"{root}/{lib}/lib{kind.name}*", ("cheap sha256", "elf"), pattern=True)
+
+
+@dataclass(frozen=True)
+class Site:
+    kind: LibraryKind
+    host: Host
+    toolkit: Toolkit | None
+    is_in_toolkit: bool
+
+    @classmethod
+    def of(cls, kind: LibraryKind, host: Host) -> "Site":
+        """The selected toolkit if it is in the scope; else the scope's own include/ and lib/."""
+        toolkit = toolkits.selected(host)
+        is_own = toolkit is not None and toolkit.root.startswith(host.view.resolve(host.scope.base) + "/")
+        return cls(kind, host, toolkit, toolkit is not None and (is_own or host.scope.kind == "system"))
+
+    @property
+    def lib(self) -> str:
+        return self.toolkit.lib if self.toolkit and self.is_in_toolkit else f"{self.host.scope.base}/lib"
+
+    @property
+    def include(self) -> str:
+        return f"{posixpath.dirname(self.lib)}/include"
+
+    @property
+    def search_path(self) -> list[str]:
+        return list(dict.fromkeys([self.lib, *([self.toolkit.lib] if self.toolkit else [])]))
+
+    def library_names(self) -> list[str]:
+        found = map(posixpath.basename, self.host.view.glob(f"{escape(self.lib)}/lib{self.kind.name}*"))
+        return [name for name in found if re.fullmatch(self.kind.libraries, name)]
+
+    def header_names(self) -> list[str]:
+        patterns = [f"{escape(self.include)}/{self.kind.name}*{'/*' * depth}" for depth in range(3)]
+        self.host.view.prefetch(Look(pattern, ("cheap sha256",), pattern=True) for pattern in patterns)
+        found = [path.removeprefix(f"{self.include}/") for pattern in patterns for path in self.host.view.glob(pattern)]
+        return [name for name in found if re.fullmatch(self.kind.headers, name)]
+
+    def header_version(self) -> str | None:
+        view, paths = self.host.view, [f"{self.include}/{name}" for name in self.kind.version_headers]
+        readable = [path for path in paths if view.kind(path) == "file" and not view.is_planned(path)]
+        versions = (self.kind.version_from(view.search(path, self.kind.macro_search)) for path in readable)
+        return next(filter(None, versions), None)
+
+    def shared_objects(self) -> dict[str, list[str]]:
+        """The names of the whole libraries that are files here, by SONAME."""
+        view = self.host.view
+        found: dict[str, list[str]] = {}
+        names = [name for name in self.library_names() if ".so" in name]
+        view.prefetch(Look(f"{self.lib}/{name}", ("elf",)) for name in names)
+        for name in names:
+            node = view.node(path := f"{self.lib}/{name}", follow=False)
+            elf = view.elf(path) if node and node.kind == "file" else None
+            if elf and elf.soname and elf.soname.partition(".so")[0] == name.partition(".so")[0]:
+                found[elf.soname] = [*found.get(elf.soname, []), name]
+        return found
+
+    def main_soname(self) -> str | None:
+        version = self.header_version() or ""
+        mains = [soname for soname in self.shared_objects() if soname.startswith(self.kind.stem)]
+        return max(mains, key=lambda name: (agree(version, version_in_name(name)), numbers(name)), default=None)
+
+    def install(self, build: Build) -> Plan:
+        view = self.host.view
+        previous = [f"{self.lib}/{name}" for name in self.library_names()]
+        previous += [f"{self.include}/{name}" for name in self.header_names()] if build.headers else []
+        wanted = {f"{self.include}/{name}": content for name, content in build.headers.items()}
+        wanted |= {f"{self.lib}/{name}": content for name, content in build.files.items()}
+        same_size = [
+            path
+            for path in wanted
+            if path in previous and (node := view.node(path, follow=False)) and node.size == wanted[path].size
+        ]
+        view.prefetch(Look(path, ("sha256",)) for path in same_size)
+        for path, content in wanted.items():
+            node = view.node(path, follow=False)
+            mode = node.mode | 0o444 if node and node.kind == "file" else 0o755 if content.elf else 0o644
+            yield from ensure.file(view, path, content, mode, follow=False)
+        for name, target in build.links.items():
+            yield from ensure.link(view, f"{self.lib}/{name}", target)
+        # Left here, a higher version with the same SONAME would be linked back in by the next ldconfig.
+        for path in previous:
+            if path not in wanted and posixpath.basename(path) not in build.links:
+                yield from ensure.absent(view, path)
+        yield from self._open_folders()
+
+    def mend(self) -> Plan:
+        """Rebuild the links and modes of what is here. Other major versions stay: they may be wanted."""
+        view, version, main = self.host.view, self.header_version(), self.main_soname()
+        for soname, names in self.shared_objects().items():
+            real = real_file(names, version)
+            # Where `libcudnn.so` is the only file, it stays one.
+            links = {soname: real} if len(real) < len(soname) else chain(real, soname)
+            if main and version_in_name(soname) != version_in_name(main):
+                links = {name: target for name, target in links.items() if name == soname}
+            for name, target in links.items():
+                if not self._leads_to(name, real):
+                    yield from ensure.link(view, f"{self.lib}/{name}", target)
+            for name in names:
+                if name != real and name not in links and version_in_name(name):
+                    yield from ensure.absent(view, f"{self.lib}/{name}")
+            yield from ensure.readable(view, f"{self.lib}/{real}")
+        for name in self.header_names():
+            if (node := view.node(f"{self.include}/{name}", follow=False)) and node.kind == "file":
+                yield from ensure.readable(view, f"{self.include}/{name}")
+        yield from self._open_folders()
+
+    def _leads_to(self, name: str, real: str) -> bool:
+        view, path = self.host.view, f"{self.lib}/{name}"
+        return view.kind(path) == "file" and view.resolve(path) == view.resolve(f"{self.lib}/{real}")
+
+    def _open_folders(self) -> Plan:
+        if self.host.scope.kind == "system":
+            for folder in (posixpath.dirname(self.lib), self.lib, self.include):
+                yield from ensure.readable(self.host.view, folder)

@@ -1,0 +1,47 @@
+"""Picks NVIDIA's wheel of a library from the pip index in force."""
+
+import re
+
+from gpurig.catalog import cuda
+from gpurig.catalog.versions import numbers, starts_with
+from gpurig.errors import TaskError
+from gpurig.modules.parts.library_kind import LibraryKind
+from gpurig.planning.host import Host, Index, Machine, Wheel
+from gpurig.planning.view import Look
+
+DRIVER_VERSION = Look("/proc/driver/nvidia/version", ("content",))
+
+_OLD_TAGS = {"1": "2_5", "2010": "2_12", "2014": "2_17"}
+
+
+def choose(kind: LibraryKind, host: Host, index: Index, version: str, for_cuda: str | None) -> Wheel:
+    """The newest that fits. With no CUDA given, that is for the newest CUDA that the driver runs."""
+    majors = [for_cuda.partition(".")[0]] if for_cuda else cuda.majors_for_driver(_driver_branch(host))
+    if not majors or int(majors[0]) < 11:
+        raise TaskError(f"NVIDIA has no {kind.title} wheel for a CUDA before 11. Name an archive instead of a version.")
+    offered: dict[str, None] = {}
+    for major in majors:
+        wheels = host.supplies.wheels(f"nvidia-{kind.name}-cu{major}", index)
+        usable = [wheel for wheel in wheels if _runs_on(wheel, host.machine)]
+        usable.sort(key=lambda wheel: numbers(wheel.version), reverse=True)
+        for wheel in usable:
+            if starts_with(wheel.version, version):
+                return wheel
+        offered |= {".".join(wheel.version.split(".")[:2]): None for wheel in usable}
+    machine = host.machine
+    raise TaskError(
+        f"The index has no {kind.title} {version} for CUDA {' or '.join(majors)} on {machine.architecture} with glibc "
+        f"{machine.glibc or 'missing'}. It has: {', '.join(offered) or 'none'}. Choose one, or name an archive."
+    )
+
+
+def _driver_branch(host: Host) -> int | None:
+    found = re.search(rb"\s([0-9]{3})\.[0-9]+", host.view.read(DRIVER_VERSION.path) or b"")
+    return int(found[1]) if found else None
+
+
+def _runs_on(wheel: Wheel, machine: Machine) -> bool:
+    tags = re.findall(
+        rf"manylinux(?:_([0-9]+_[0-9]+)|(1|2010|2014))_{re.escape(machine.architecture)}\b", wheel.filename
+    )
+    return any(numbers(new or _OLD_TAGS[old]) <= numbers(machine.glibc) for new, old in tags)

@@ -1,0 +1,139 @@
+"""How settings reach a shell: scripts in the scope's profile folder, and whatever reads that folder."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+
+from gpurig.errors import TaskError
+from gpurig.formats import Damaged, shell
+from gpurig.modules.parts import config_files
+from gpurig.planning import ensure
+from gpurig.planning.changes import Notice, Plan
+from gpurig.planning.host import Host
+from gpurig.planning.scope import Account
+from gpurig.planning.view import Look, escape
+from gpurig.resources import render
+
+FRAGMENTS = ("conda", "cuda", "ld-library-path", "libraries", "pip")
+
+_SYSTEM_FILES = ("/etc/environment", "/etc/profile", "/etc/bash.bashrc", "/etc/bashrc", "/etc/profile.d/*.sh")
+_LOGIN_FILES = (".bash_profile", ".bash_login", ".profile")  # bash reads only the first that exists
+_OURS = b"# Written by gpurig"
+
+
+def fragment_path(host: Host, name: str) -> str:
+    return f"{host.scope.profile_folder}/zz-gpurig-{name}.sh"  # last in /etc/profile.d, to have the last word
+
+
+def hints(host: Host) -> Iterator[Look]:
+    yield from config_files.looks([*_own_patterns(host), *_foreign_patterns(host)])
+    for path in (*(fragment_path(host, name) for name in FRAGMENTS), host.scope.activation_script):
+        if path:
+            yield Look(path, ("content",))
+
+
+def fragment(host: Host, name: str, template: str | None = None, **values: object) -> Plan:
+    """Write one script, and see that shells will read it."""
+    script = render(template or f"{name}.sh", **_places(host), **values).encode("utf-8", "surrogateescape")
+    yield from config_files.write(host, fragment_path(host, name), script)
+    yield from _activation_script(host)
+    if host.scope.kind == "user":
+        yield from _startup_blocks(host)
+
+
+def exports(host: Host, name: str, variables: Mapping[str, str]) -> Plan:
+    if variables:
+        yield from fragment(host, name, "exports.sh", variables=variables)
+    else:
+        yield from ensure.absent(host.view, fragment_path(host, name))
+
+
+def exported(host: Host, name: str, variable: str) -> str | None:
+    found = shell.assignments(host.view.read(fragment_path(host, name)) or b"", [variable])
+    return next((assignment.value for assignment in found), None)
+
+
+def ld_library_path(host: Host, wanted: bool | None) -> Plan:
+    """None keeps what an earlier run was asked for."""
+    if wanted:
+        yield from fragment(host, "ld-library-path")
+    elif wanted is not None:
+        yield from ensure.absent(host.view, fragment_path(host, "ld-library-path"))
+
+
+def mend_assignments(
+    host: Host, names: Collection[str], is_wrong: Callable[[shell.Assignment], bool], mend: Callable[[str], str]
+) -> Plan:
+    """Mend plain assignments in the scope's start-up files, and warn of all the others."""
+    own = config_files.existing(host, _own_patterns(host))
+    for path in dict.fromkeys([*own, *config_files.existing(host, _foreign_patterns(host))]):
+        try:
+            data = host.view.read(path) or b""
+        except TaskError:
+            continue
+        if data.startswith(_OURS):
+            continue
+        wrong = [each for each in shell.assignments(data, names) if is_wrong(each)]
+        mendable = [each for each in wrong if each.is_simple and path in own]
+        if mendable:
+            yield from ensure.file(host.view, path, shell.with_lines_edited(data, mendable, mend))
+        for each in wrong:
+            if each not in mendable:
+                yield Notice(f"{path}:{each.number} sets {each.name} to something else, and is left alone. Edit it.")
+
+
+def mend_overriding_variables(host: Host, names: Collection[str], agrees: Callable[[str], bool]) -> Plan:
+    """Environment variables beat every configuration file."""
+    yield from mend_assignments(host, names, lambda each: not agrees(each.value), shell.switched_off)
+    for name in names:
+        if (value := host.machine.environment.get(name)) and not agrees(value):
+            yield Notice(f"{name}={value} is set in the environment, and overrides the setting. Unset it.")
+
+
+def _places(host: Host) -> dict[str, object]:
+    scope = host.scope
+    return {
+        "base": scope.base,
+        "link": scope.cuda_link,
+        "profile_folder": scope.profile_folder,
+        "libraries_script": fragment_path(host, "libraries"),
+        "fragments": FRAGMENTS,
+    }
+
+
+def _user_patterns(account: Account) -> list[str]:
+    names = (*_LOGIN_FILES, ".bashrc", ".zshenv", ".zprofile", ".zshrc")
+    return [posixpath.join(escape(account.home), name) for name in names]
+
+
+def _own_patterns(host: Host) -> list[str]:
+    return {"system": list(_SYSTEM_FILES), "user": _user_patterns(host.scope.account), "prefix": []}[host.scope.kind]
+
+
+def _foreign_patterns(host: Host) -> list[str]:
+    if host.scope.kind == "system":
+        return [pattern for account in config_files.affected_accounts(host) for pattern in _user_patterns(account)]
+    return list(_SYSTEM_FILES) if host.scope.kind == "user" else []  # a prefix is activated after all of them
+
+
+def _activation_script(host: Host) -> Plan:
+    if path := host.scope.activation_script:
+        if not (host.view.read(path) or _OURS).startswith(_OURS):
+            raise TaskError(f"{path} exists and is not gpurig's. Move it away, or choose another --prefix.")
+        yield from ensure.file(host.view, path, render("activate", **_places(host)).encode("utf-8", "surrogateescape"))
+
+
+def _startup_blocks(host: Host) -> Plan:
+    account = host.scope.account
+    present = {posixpath.basename(path) for path in config_files.existing(host, _user_patterns(account))}
+    names = [next((name for name in _LOGIN_FILES if name in present), ".profile"), ".bashrc"]
+    if ".zshrc" in present or account.shell.endswith("zsh"):
+        names.append(".zshrc")
+    if re.search("(csh|fish)$", account.shell):
+        yield Notice(f"{account.name}'s shell is {account.shell}; only sh, bash and zsh get the settings.")
+    block = render("startup-block.sh", **_places(host))
+    for path in (posixpath.join(account.home, name) for name in names):
+        try:
+            yield from ensure.file(host.view, path, shell.with_block(host.view.read(path) or b"", block))
+        except Damaged as error:
+            raise config_files.damage(path, error) from None

@@ -1,0 +1,96 @@
+"""Finds the CUDA toolkits on a host."""
+
+import contextlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpurig.catalog import cuda
+from gpurig.catalog.versions import numbers
+from gpurig.errors import TaskError
+from gpurig.planning.host import Host
+from gpurig.planning.view import Look, View, escape
+
+_SYSTEM_PATTERNS = ("/usr/local/cuda*", "/opt/cuda*", "/usr/lib/cuda", "/opt/nvidia/hpc_sdk/*/*/cuda/[0-9]*")
+_IN_HEADER = r"define[ \t]+CUDA_VERSION[ \t]+[0-9]{4,5}"
+_IN_NVCC = r"compilation tools, release [0-9]+\.[0-9]+"  # read from the file, since root must not run what it finds
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    root: str  # physical
+    version: str
+    lib: str
+
+    def __str__(self) -> str:
+        return f"CUDA {self.version} ({self.root})"
+
+
+def hints(host: Host, extra: str | None = None) -> Iterator[Look]:
+    for root in [*_patterns(host), *([escape(extra)] if extra else [])]:
+        yield from (Look(f"{root}/{name}", ("content",), pattern=True) for name in ("version.json", "version.txt"))
+        yield Look(f"{root}/include/cuda.h", search=_IN_HEADER, pattern=True)
+        yield from (Look(f"{root}/{name}", pattern=True) for name in ("bin/nvcc", "lib64", "lib"))
+    yield from map(Look, _compilers_on_path(host))
+
+
+def installed(host: Host) -> list[Toolkit]:
+    """Newest first."""
+    view = host.view
+    roots = [path for pattern in _patterns(host) for path in view.glob(pattern)]
+    compilers = [view.resolve(path) for path in _compilers_on_path(host) if view.kind(path) == "file"]
+    roots += [root for path in compilers if (root := posixpath.dirname(posixpath.dirname(path))) not in ("/", "/usr")]
+    found = dict.fromkeys(filter(None, (at(view, root) for root in roots)))
+    return sorted(found, key=lambda toolkit: numbers(toolkit.version), reverse=True)
+
+
+def selected(host: Host) -> Toolkit | None:
+    """The scope's own choice, else the one that the user's shell or the system points at, else the newest."""
+    preferred = [host.scope.cuda_link, *_named_in_environment(host), "/usr/local/cuda"]
+    return next(filter(None, (at(host.view, root) for root in preferred)), None) or next(iter(installed(host)), None)
+
+
+def at(view: View, root: str) -> Toolkit | None:
+    if view.kind(root) != "directory":
+        return None
+    physical = view.resolve(root)
+    version = next(_versions(view, physical), None)
+    if version is None or re.search(r"[\n:]", physical):  # no path variable could hold such a name
+        return None
+    only_lib = view.kind(f"{physical}/lib") and not view.kind(f"{physical}/lib64")
+    return Toolkit(physical, version, f"{physical}/{'lib' if only_lib else 'lib64'}")
+
+
+def _versions(view: View, root: str) -> Iterator[str]:
+    with contextlib.suppress(TaskError, ValueError, LookupError, TypeError):
+        parts = json.loads(view.read(f"{root}/version.json") or b"")["cuda"]["version"]
+        if found := re.match(r"[0-9]+\.[0-9]+(\.[0-9]{1,4}\b)?", parts):  # some give a date for a patch number
+            yield found[0]
+    with contextlib.suppress(TaskError):
+        if stated := re.search(rb"CUDA Version ([0-9]+(\.[0-9]+)+)", view.read(f"{root}/version.txt") or b""):
+            yield stated[1].decode()
+    with contextlib.suppress(TaskError):
+        yield from (cuda.decode(int(each.split()[-1])) for each in view.search(f"{root}/include/cuda.h", _IN_HEADER))
+    with contextlib.suppress(TaskError):
+        yield from (each.split()[-1] for each in view.search(f"{root}/bin/nvcc", _IN_NVCC))
+
+
+def _patterns(host: Host) -> list[str]:
+    if host.scope.kind == "system":
+        return list(_SYSTEM_PATTERNS)
+    folders = dict.fromkeys([host.scope.base, host.scope.account.home, f"{host.scope.account.home}/.local"])
+    own = [f"{escape(folder)}/cuda*" for folder in folders]
+    return [*own, *map(escape, _named_in_environment(host)), *_SYSTEM_PATTERNS]
+
+
+def _named_in_environment(host: Host) -> list[str]:
+    # One user's private toolkit must not become the whole system's by accident.
+    names = () if host.scope.kind == "system" else ("CUDA_HOME", "CUDA_PATH")
+    return [root for name in names if (root := host.machine.environment.get(name, "")).startswith("/")]
+
+
+def _compilers_on_path(host: Host) -> list[str]:
+    folders = [] if host.scope.kind == "system" else host.machine.environment.get("PATH", "").split(":")
+    return [f"{folder}/nvcc" for folder in folders if folder.startswith("/")]

@@ -1,0 +1,124 @@
+"""What a module can ask for. The paths in changes are physical: no folder on the way is a link."""
+
+import hashlib
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Elf:
+    machine: str
+    soname: str | None
+
+
+@dataclass(frozen=True)
+class Content:
+    """The bytes of a file, and the one place where they are."""
+
+    sha256: str
+    size: int
+    data: bytes | None = None
+    controller_file: str | None = None
+    host_file: str | None = None
+    member: str | None = None  # host_file is an archive, and this is the name inside it
+    elf: Elf | None = None
+
+    @classmethod
+    def of(cls, data: bytes) -> "Content":
+        return cls(hashlib.sha256(data).hexdigest(), len(data), data)
+
+
+@dataclass(frozen=True)
+class Write:
+    action: ClassVar[str] = "write"
+    path: str
+    content: Content
+    mode: int
+
+
+@dataclass(frozen=True)
+class Link:
+    action: ClassVar[str] = "link"
+    path: str
+    target: str
+
+
+@dataclass(frozen=True)
+class MakeFolder:
+    action: ClassVar[str] = "mkdir"
+    path: str
+
+
+@dataclass(frozen=True)
+class Remove:
+    action: ClassVar[str] = "remove"
+    path: str
+
+
+@dataclass(frozen=True)
+class SetMode:
+    action: ClassVar[str] = "chmod"
+    path: str
+    mode: int
+
+
+@dataclass(frozen=True)
+class RefreshLoader:
+    """Run ldconfig once the files are in place, and again when they are taken back."""
+
+    action: ClassVar[str] = "ldconfig"
+    path: ClassVar[str] = "/etc/ld.so.cache"
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: tuple[str, ...]
+    directory: str | None = None
+    environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
+    timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    def last_lines(self) -> str:
+        return "\n".join((self.stdout + self.stderr).strip().splitlines()[-10:])
+
+
+@dataclass(frozen=True)
+class Run:
+    """An opaque change: its effects are not known beforehand, and cannot be undone. It ends its task."""
+
+    action: ClassVar[str] = "run"
+    program: Program
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return self.label or shlex.join(self.program.argv)
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """Runs after the task's changes. If `judge` raises TaskError, they are taken back."""
+
+    program: Program
+    judge: Callable[[Outcome], None]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning for the user; it changes nothing."""
+
+    text: str
+
+
+FileChange = Write | Link | MakeFolder | Remove | SetMode
+Change = FileChange | RefreshLoader | Run
+
+# The engine lays each change over the view before the module goes on, so a module reads its own writes.
+Plan = Iterator[Change | Confirm | Notice]

@@ -1,0 +1,112 @@
+"""All that a module may know."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gpurig.planning.changes import Content, Elf, Outcome, Program
+from gpurig.planning.scope import Account, Scope
+from gpurig.planning.view import View
+
+
+@dataclass(frozen=True)
+class Machine:
+    account: Account  # the agent's
+    login: Account
+    system: str
+    kernel: str
+    architecture: str
+    hostname: str
+    glibc: str
+    os_release: str
+    python: str
+    python_version: str
+    directory: str
+    environment: Mapping[str, str]  # only the variables that bear on a GPU stack
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which members of an archive matter, and what to look for inside them; all regular expressions."""
+
+    names: str
+    searches: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    target: str | None = None  # of a link
+    content: Content | None = None  # of a file
+    matches: tuple[str, ...] = ()
+
+    @classmethod
+    def described(cls, raw: Mapping[str, Any], **whereabouts: Any) -> "Member":
+        if "target" in raw:
+            return cls(raw["name"], target=raw["target"])
+        content = Content(raw["sha256"], raw["size"], elf=Elf(**raw["elf"]) if raw["elf"] else None, **whereabouts)
+        return cls(raw["name"], content=content, matches=tuple(raw["matches"]))
+
+
+@dataclass(frozen=True)
+class Index:
+    """A pip index. Without a URL it is the one that pip uses on the controller."""
+
+    url: str | None
+    trusted_hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """An archive or folder: a URL, or a path on the controller or (`remote`) on the host."""
+
+    location: str
+    selection: Selection
+    checksum: str | None = None  # ALGORITHM:HEX
+    remote: bool = False
+    index: Index | None = None  # that the URL came from: its login and trust hold for its own files
+
+    @property
+    def is_url(self) -> bool:
+        return "://" in self.location
+
+
+@dataclass(frozen=True)
+class Wheel:
+    filename: str
+    version: str
+    url: str
+    checksum: str | None
+
+
+class Supplies(Protocol):
+    """What the engine fetches for modules. None of it changes the host."""
+
+    def members(self, source: Source) -> list[Member]: ...
+
+    def wheels(self, project: str, index: Index) -> list[Wheel]: ...
+
+    def ask(self, program: Program) -> Outcome:
+        """Run a program that only looks."""
+
+
+@dataclass(frozen=True)
+class Host:
+    machine: Machine
+    scope: Scope
+    view: View
+    supplies: Supplies
+
+    def absolute(self, path: str) -> str:
+        return absolute_path(path, self.scope.account, self.machine)
+
+    def config_home(self, account: Account) -> str:
+        named = self.machine.environment.get("XDG_CONFIG_HOME", "") if account == self.machine.account else ""
+        return named if named.startswith("/") else posixpath.join(account.home, ".config")
+
+
+def absolute_path(path: str, account: Account, machine: Machine) -> str:
+    if path == "~" or path.startswith("~/"):
+        path = account.home + path[1:]
+    return posixpath.normpath(posixpath.join(machine.directory, path))

@@ -1,0 +1,116 @@
+"""A playbook module: its parameters, and plain functions of them."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+from gpurig.errors import nearest
+from gpurig.planning.changes import Plan
+from gpurig.planning.host import Host, Source
+from gpurig.planning.view import Look
+
+Arguments = TypeVar("Arguments")
+Converter = Callable[[Any], Any]
+
+
+class BadArgument(ValueError):
+    """Raised by an arguments class whose values do not go together."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(problem)
+        self.name = name
+
+
+def parameter(convert: Converter, description: str, default: Any = None, aliases: tuple[str, ...] = ()) -> Any:
+    """A field of an arguments class. `convert` raises ValueError with words that fit after the name."""
+    return dataclasses.field(default=default, metadata={"convert": convert, "help": description, "aliases": aliases})
+
+
+@dataclass(frozen=True)
+class Module(Generic[Arguments]):
+    name: str
+    arguments: type[Arguments]
+    plan: Callable[[Arguments, Host], Plan]
+    # What `plan` will read, so that one round trip can fetch it for all tasks. It must not use the view.
+    hints: Callable[[Arguments, Host], Iterable[Look]] = lambda arguments, host: ()
+    # What `plan` will unpack, so that a bad file stops the run before any host is touched.
+    sources: Callable[[Arguments], Iterable[Source]] = lambda arguments: ()
+    free_form: str | None = None  # the parameter that a plain string stands for
+
+    @property
+    def parameters(self) -> dict[str, "dataclasses.Field[Any]"]:
+        """By name and by alias."""
+        fields = dataclasses.fields(self.arguments)  # type: ignore[arg-type]
+        return {name: each for each in fields for name in (each.name, *each.metadata["aliases"])}
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("must be text. Put it in quotes.")
+    if "\0" in str(value):
+        raise ValueError("must not hold a NUL character.")
+    return str(value)
+
+
+def line(value: Any) -> str:
+    if re.search(r"[\x00-\x1f\x7f]", stripped := text(value).strip()) or not stripped:
+        raise ValueError("must be one line of text, and not empty.")
+    return stripped
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "y", "1", "false", "no", "off", "n", "0"):
+        raise ValueError(f"must be true or false, not '{value}'.")
+    return word in ("true", "yes", "on", "y", "1")
+
+
+def whole_number(least: int, most: int) -> Converter:
+    def convert(value: Any) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", str(value).strip()) or not least <= int(str(value)) <= most:
+            raise ValueError(f"must be a whole number from {least} to {most}, not '{value}'.")
+        return int(str(value))
+
+    return convert
+
+
+def version(value: Any) -> str:
+    if not re.fullmatch(r"v?[0-9]{1,4}(\.[0-9]{1,8}){0,3}", word := line(value)):
+        raise ValueError(f"must be a version such as 9 or 12.4, not '{word}'.")
+    return word.removeprefix("v")
+
+
+def url(value: Any) -> str:
+    word = line(value)
+    try:
+        parts = urlsplit(word)
+        has_place = bool(parts.path if parts.scheme == "file" else parts.hostname and parts.port != 0)
+    except ValueError:
+        raise ValueError("is not a valid URL. Percent-encode any / ? # or [ in a password.") from None
+    if parts.scheme not in ("http", "https", "file") or not has_place or re.search(r"\s", word):
+        raise ValueError(f"must be a URL that starts with https://, http:// or file://, without spaces, not '{word}'.")
+    return word
+
+
+def checksum(value: Any) -> str:
+    algorithm, _, digits = line(value).lower().rpartition(":")
+    lengths = {"md5": 32, "sha1": 40, "sha256": 64, "sha384": 96, "sha512": 128}
+    if not re.fullmatch(f"[0-9a-f]{{{lengths.get(algorithm or 'sha256', 0)}}}", digits) or not digits:
+        raise ValueError("must be sha256: and 64 hexadecimal digits (or md5:, sha1:, sha384:, sha512:).")
+    return f"{algorithm or 'sha256'}:{digits}"
+
+
+def one_of(*choices: str) -> Converter:
+    def convert(value: Any) -> str:
+        if (word := line(value)) not in choices:
+            raise ValueError(f"cannot be '{word}'.{nearest(word, choices, 'It can be')}")
+        return word
+
+    return convert
+
+
+def list_of(convert: Converter) -> Converter:
+    return lambda value: tuple(map(convert, value if isinstance(value, list | tuple) else [value]))

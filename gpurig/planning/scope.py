@@ -1,0 +1,50 @@
+"""Where a task may write: the system, one user's home, or one folder."""
+
+import posixpath
+from dataclasses import dataclass
+from typing import Literal
+
+ScopeKind = Literal["system", "user", "prefix"]
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    uid: int
+    gid: int
+    home: str
+    shell: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    kind: ScopeKind
+    account: Account  # who does the writing
+    base: str  # holds `cuda`, `include` and `lib`
+
+    @classmethod
+    def system(cls, root: Account) -> "Scope":
+        return cls("system", root, "/usr/local")
+
+    @classmethod
+    def user(cls, account: Account) -> "Scope":
+        return cls("user", account, posixpath.join(account.home, ".local"))
+
+    def _choose(self, system: str, user: str, prefix: str) -> str:
+        return posixpath.join(self.base, {"system": system, "user": user, "prefix": prefix}[self.kind])
+
+    @property
+    def journal(self) -> str:
+        return self._choose("/var/lib/gpurig", "state/gpurig", ".gpurig")
+
+    @property
+    def profile_folder(self) -> str:
+        return self._choose("/etc/profile.d", "share/gpurig/profile.d", "etc/profile.d")
+
+    @property
+    def activation_script(self) -> str | None:
+        return None if self.kind == "system" else self._choose("", "share/gpurig/activate", "activate")
+
+    @property
+    def cuda_link(self) -> str:
+        return posixpath.join(self.base, "cuda")

@@ -1,0 +1,243 @@
+"""A read-through picture of a host's file tree, with the planned changes laid over it."""
+
+import base64
+import io
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar
+
+from gpurig.agent import contents, paths
+from gpurig.errors import TaskError
+from gpurig.planning.changes import Content, Elf, FileChange, Link, MakeFolder, Remove, Write
+
+T = TypeVar("T")
+Detail = Literal["content", "sha256", "cheap sha256", "elf"]
+
+
+@dataclass(frozen=True)
+class Look:
+    """A wish to know a path, or all that fit a pattern. Links are followed."""
+
+    path: str
+    details: tuple[Detail, ...] = ()
+    search: str = ""
+    pattern: bool = False
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: Literal["file", "directory", "link", "other"]
+    mode: int = 0
+    uid: int = 0
+    gid: int = 0
+    size: int = 0
+    target: str | None = None
+    stamp: str | None = None
+    error: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+    planned: Content | None = None
+
+
+class Overlay:
+    """What the planned changes will have left; shared by the views of all users."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node | None] = {}
+        self.consulted: set[str] = set()
+
+
+class _Miss(Exception):
+    def __init__(self, look: Look) -> None:
+        self.look = look
+
+
+class View:
+    def __init__(self, fetch: Callable[[list[Look]], Mapping[str, Any]], overlay: Overlay, uid: int) -> None:
+        self._fetch, self._overlay, self._uid = fetch, overlay, uid
+        self._nodes: dict[str, Node | None] = {"/": Node("directory", 0o755)}
+        self._listings: dict[str, frozenset[str]] = {}
+        self._asked: set[Look] = set()
+
+    def prefetch(self, looks: Iterable[Look]) -> None:
+        """Learn whatever of this is not known yet, in one round trip."""
+        wanted = [look for look in dict.fromkeys(looks) if look not in self._asked and not self._knows(look)]
+        if wanted:
+            self._ask(wanted)
+
+    def resolve(self, path: str, follow: bool = True) -> str:
+        return self._retrying(Look(path), lambda: paths.resolve(path, self._link_target, follow))
+
+    def node(self, path: str, follow: bool = True) -> Node | None:
+        physical = self.resolve(path, follow)
+        return self._retrying(Look(physical), lambda: self._node(physical))
+
+    def kind(self, path: str) -> str | None:
+        """Of what the path leads to; None for nothing, a dangling link or a loop."""
+        try:
+            node = self.node(path)
+        except TaskError:
+            return None
+        return None if node is None or (node.kind == "other" and node.error) else node.kind
+
+    def glob(self, pattern: str) -> list[str]:
+        def expand() -> list[str]:
+            found = paths.expand(pattern, self._link_target, self._listing)
+            return [path for path in found if self._exists(path)]
+
+        return self._retrying(Look(pattern, pattern=True), expand)
+
+    def read(self, path: str) -> bytes | None:
+        content: bytes | None = self._detail(Look(path, ("content",)), "content")
+        return content
+
+    def sha256(self, path: str) -> str | None:
+        digest: str | None = self._detail(Look(path, ("sha256",)), "sha256")
+        return digest
+
+    def elf(self, path: str) -> Elf | None:
+        found = self._detail(Look(path, ("elf",)), "elf")
+        return Elf(**found) if found else None
+
+    def search(self, path: str, expression: str) -> list[str]:
+        """The distinct matches in a file of any size."""
+        return list(self._detail(Look(path, search=expression), f"search {expression}") or [])
+
+    def is_planned(self, path: str) -> bool:
+        return self.resolve(path) in self._overlay.nodes
+
+    def assume(self, change: FileChange) -> None:
+        """For the engine: let later reads see `change` as done."""
+        current = self.node(change.path, follow=False)
+        node: Node | None
+        if isinstance(change, Write):
+            node = Node("file", change.mode, self._uid, size=change.content.size, planned=change.content)
+        elif isinstance(change, Link):
+            node = Node("link", 0o777, self._uid, target=change.target)
+        elif isinstance(change, MakeFolder):
+            node = Node("directory", 0o755, self._uid)
+        elif isinstance(change, Remove) or current is None:
+            node = None
+        else:
+            node = replace(current, mode=change.mode)
+        self._overlay.nodes[change.path] = node
+
+    def _retrying(self, look: Look, compute: Callable[[], T]) -> T:
+        while True:
+            try:
+                return compute()
+            except paths.LinkLoop as error:
+                raise TaskError(str(error)) from None
+            except _Miss as miss:
+                # The whole path comes in one answer, unless a planned link leads where the host's does not.
+                if miss.look in self._asked:
+                    raise TaskError(f"The host gave no answer about {miss.look.path}.") from None
+                self._ask([look] if look not in self._asked else [miss.look])
+
+    def _knows(self, look: Look) -> bool:
+        try:
+            found = paths.expand(look.path, self._link_target, self._listing) if look.pattern else [look.path]
+            nodes = [self._node(paths.resolve(path, self._link_target)) for path in found]
+        except _Miss:
+            return False
+        except paths.LinkLoop:
+            return True
+        needed = {*look.details, *([f"search {look.search}"] if look.search else [])} - {"cheap sha256"}
+        return all(node is None or node.kind != "file" or node.planned or needed <= set(node.details) for node in nodes)
+
+    def _ask(self, looks: list[Look]) -> None:
+        answer = self._fetch(looks)
+        self._asked.update(looks)
+        for folder, names in answer["listings"].items():
+            self._listings.setdefault(folder, frozenset(names))
+        for path, raw in answer["nodes"].items():
+            known, fresh = self._nodes.get(path), _node_from(raw)
+            # The first sight of a path stands: a plan made from it is checked against the host when applied.
+            if path not in self._nodes:
+                self._nodes[path] = fresh
+            elif known and fresh:
+                self._nodes[path] = replace(known, details={**fresh.details, **known.details}, error=fresh.error)
+
+    def _node(self, physical: str) -> Node | None:
+        self._overlay.consulted.add(physical)
+        if physical in self._overlay.nodes:
+            return self._overlay.nodes[physical]
+        folder, name = posixpath.split(physical)
+        if name and self._is_empty_on_host(folder):
+            return None
+        if physical in self._nodes:
+            return self._nodes[physical]
+        if folder in self._listings and name not in self._listings[folder]:
+            return None
+        raise _Miss(Look(physical))
+
+    def _is_empty_on_host(self, folder: str) -> bool:
+        node = self._node(folder)
+        if node is None or node.kind != "directory":
+            return node is None or not node.error
+        return folder in self._overlay.nodes and node.stamp is None
+
+    def _exists(self, path: str) -> bool:
+        try:
+            node = self._node(paths.resolve(path, self._link_target, follow=False))
+        except paths.LinkLoop:
+            return False
+        return node is not None and not (node.kind == "other" and node.error)
+
+    def _link_target(self, physical: str) -> str | None:
+        node = self._node(physical)
+        return node.target if node else None
+
+    def _listing(self, folder: str) -> list[str]:
+        names: set[str] = set()
+        if not self._is_empty_on_host(folder):
+            if folder not in self._listings:
+                raise _Miss(Look(posixpath.join(escape(folder), "*"), pattern=True))
+            names.update(self._listings[folder])
+        for path, node in self._overlay.nodes.items():
+            if posixpath.dirname(path) == folder:
+                (names.add if node else names.discard)(posixpath.basename(path))
+        return sorted(names)
+
+    def _detail(self, look: Look, key: str) -> Any:
+        self.prefetch([look])
+        physical, node = self.resolve(look.path), self.node(look.path)
+        if node is None:
+            return None
+        if node.planned:
+            return _planned_detail(node.planned, key, look)
+        if node.kind == "file" and key not in node.details and not node.error:
+            self.prefetch([replace(look, path=physical)])
+            node = replace(node, details=(self._nodes[physical] or node).details)
+        if key not in node.details:
+            raise TaskError(f"Cannot read {look.path}: {node.error or 'it is not a regular file'}.")
+        return node.details[key]
+
+
+def escape(path: str) -> str:
+    """A pattern that fits only `path`."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in path)
+
+
+def _node_from(raw: Mapping[str, Any] | None) -> Node | None:
+    if raw is None:
+        return None
+    details = {key: raw[key] for key in ("sha256", "elf") if raw.get(key) is not None}
+    details |= {f"search {expression}": found for expression, found in raw.get("matches", {}).items()}
+    if "content" in raw:
+        details["content"] = base64.b64decode(raw["content"])
+        details["sha256"] = Content.of(details["content"]).sha256
+    plain = {key: raw[key] for key in ("kind", "mode", "uid", "gid", "size", "target", "stamp", "error") if key in raw}
+    return Node(**plain, details=details)
+
+
+def _planned_detail(content: Content, key: str, look: Look) -> Any:
+    if key == "sha256":
+        return content.sha256
+    if key == "elf":
+        return vars(content.elf) if content.elf else None
+    if content.data is None:
+        raise TaskError(f"The content of {look.path} is not known until it is in place.")
+    if key == "content":
+        return content.data
+    return contents.search(io.BytesIO(content.data), look.search)
