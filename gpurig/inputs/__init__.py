@@ -1,0 +1,1 @@
+"""Inventories, playbooks and variables, read into values that remember their file and line."""
