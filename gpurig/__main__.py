@@ -1,0 +1,3 @@
+from gpurig.cli.program import main
+
+main()

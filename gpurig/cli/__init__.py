@@ -1,0 +1,1 @@
+"""Invoke tasks: flags in, report out, no decisions."""

@@ -1,0 +1,39 @@
+"""The flags that several commands share."""
+
+from gpurig.cli.command import Flag
+
+JSON = Flag("json", "Print one JSON document on standard output.", "switch")
+
+HOSTS = (
+    Flag("inventory", "An inventory: INI, YAML, JSON, a host list or a folder. Repeatable.", "repeatable", "i"),
+    Flag("hosts", "Hosts, as a,b[01-04],user@c:2222. With neither -i nor -H: this machine.", "repeatable", "H"),
+    Flag("limit", "Only the hosts that fit this pattern, as 'gpu:!gpu03'.", short="l"),
+    Flag("user", "The user to log in as, where the inventory names none.", short="u"),
+    Flag("ssh-config", "An OpenSSH configuration file to read instead of ~/.ssh/config."),
+    Flag("accept-new-host-keys", "Trust and store the keys of hosts not seen before.", "switch"),
+    Flag("ask-pass", "Ask for the SSH password.", "switch", "k"),
+    Flag("become", "Work as root, through sudo.", "switch", "b"),
+    Flag("ask-become-pass", "Ask for the sudo password.", "switch", "K"),
+    Flag("forks", "How many hosts to work on at once (200).", short="f"),
+    Flag("verbose", "Show every step, every file, and all that programs print.", "switch", "v"),
+    JSON,
+)
+
+SCOPE = (
+    Flag("scope", "system (needs root or sudo), user (your home) or prefix."),
+    Flag("prefix", "Work only in this folder; `. DIR/activate` brings it into a shell."),
+)
+
+CHANGING = (
+    Flag("check", "Show what would change, and change nothing.", "switch", "C"),
+    Flag("diff", "Show the changes line by line.", "switch", "D"),
+    Flag("lock-timeout", "Seconds to wait for another run on a host to end (300)."),
+)
+
+MIRRORS = (
+    Flag("mirror", "One name for pip, uv and conda, such as tuna; `upstream` removes the override."),
+    Flag("pip-index", "The URL of a pip index."),
+    Flag("conda-channel", "A conda channel's URL or name. Repeatable; together they are the whole list.", "repeatable"),
+)
+
+EXTRA_VARS = Flag("extra-vars", "Variables, as name=value, JSON or @FILE. Repeatable.", "repeatable", "e")

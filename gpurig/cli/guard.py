@@ -1,0 +1,75 @@
+"""Reads the command line before Invoke does. Invoke drops a repeatable flag that lacks its value, lets flags swallow
+--help, and takes a stray word for the next task: each of these could change the wrong machine."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from gpurig.cli.command import Command, Flag, is_value, refuse
+from gpurig.errors import Place, Problems, nearest
+from gpurig.redaction import redact_urls
+
+HELP = ("--help", "-h")
+DRY = ("--dry", "-R")
+
+
+def guard(argv: Sequence[str], commands: Mapping[str, Command]) -> str | None:
+    """Exits on a mistake. Returns the command whose help is wanted, if any."""
+    _hide_passwords(argv)
+    position = next((index for index, word in enumerate(argv) if index and word in commands), None)
+    if position is None or "--complete" in argv[:position]:
+        return None
+    name, words = argv[position], list(argv[position + 1 :])
+    if any(word in HELP for word in argv):
+        return name
+    problems = Problems()
+    _check(commands[name], words, problems)
+    if problems.errors:
+        sys.exit(refuse(list(problems.errors), "--json" in words))
+    return None
+
+
+def _hide_passwords(argv: Sequence[str]) -> None:
+    hidden = [
+        re.sub(r"(?i)(\w*(?:pass|secret|token)\w*[\"']?\s*[=:]).+", r"\1****", redact_urls(word)) for word in argv
+    ]
+    if hidden != list(argv):
+        import setproctitle
+
+        setproctitle.setproctitle(" ".join(hidden))
+
+
+def _check(command: Command, words: list[str], problems: Problems) -> None:
+    flags = {spelling: flag for flag in command.flags for spelling in flag.spellings}
+    positional = next((flag for flag in command.flags if flag.kind == "positional"), None)
+    seen: set[Flag] = set()
+    while words:
+        word = words.pop(0)
+        spelling, equals, attached = word.partition("=")
+        if not word.startswith("--") and word[:2] in flags and not equals:  # -ihosts.ini
+            spelling, equals, attached = word[:2], "=" * bool(word[2:]), word[2:]
+        flag = flags.get(spelling)
+        if word in DRY:
+            if positional and positional not in seen:
+                problems.add(Place(word), f"Put it after the {positional.name}, or use --check.")
+        elif not word.startswith("-") and positional and positional not in seen:
+            seen.add(positional)
+        elif not word.startswith("-"):
+            problems.add(Place(command.name.replace("_", "-")), f"'{word}' belongs to no flag. Join lists with commas.")
+        elif flag is None:
+            known = [each for each in flags if each.startswith("--")]
+            problems.add(Place(spelling), f"There is no such flag.{nearest(spelling, known) or ' See --help.'}")
+            if not equals and words and is_value(words[0]) and not (positional and positional not in seen):
+                words.pop(0)
+        elif flag.kind == "switch":
+            if equals:
+                problems.add(Place(spelling), "It takes no value.")
+        else:
+            value = attached if equals else words.pop(0) if words and words[0][:1] != "-" else ""
+            if not is_value(value):
+                problems.add(Place(spelling), "It needs a value.")
+            elif flag in seen and flag.kind != "repeatable":
+                problems.add(Place(spelling), "It is given twice. Keep one.")
+            seen.add(flag)
+    if positional and positional not in seen:
+        problems.add(Place(command.name), f"It needs a {positional.name}.")

@@ -1,0 +1,164 @@
+"""Turns flag values into the engine's inputs, and its reports into output."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from gpurig.cli.command import Values
+from gpurig.engine import runs
+from gpurig.engine.fleet import Options
+from gpurig.engine.results import Report
+from gpurig.errors import Place, Problems
+from gpurig.inputs.document import Map
+from gpurig.inputs.job import Fleet, HostFlags, JobBuilder, ScopeFlags
+from gpurig.inputs.playbook import Playbook
+from gpurig.inputs.targets import LoginFlags, plain_word
+from gpurig.planning import module
+from gpurig.planning.scope import ScopeKind
+from gpurig.redaction import redact_urls, remember_secret
+from gpurig.report import documents, summary
+from gpurig.report.console import say
+from gpurig.report.live import progress_for
+from gpurig.sources.store import Store
+
+
+class Invocation:
+    def __init__(self, name: str, values: Values) -> None:
+        self.name, self.values, self.problems = name, values, Problems()
+        self.progress = progress_for(getattr(values, "verbose", False))
+        self.has_keyboard = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+    def flag(self, name: str, convert: Callable[[Any], Any], default: Any = None) -> Any:
+        given = getattr(self.values, name.replace("-", "_"), None)
+        try:
+            return default if given in (None, []) else convert(given)
+        except ValueError as error:
+            self.problems.add(Place(f"--{name}"), f"It {error}")
+            return default
+
+    def fleet(self, playbook: Playbook | None = None) -> Fleet:
+        values = self.values
+        login = LoginFlags(
+            user=self.flag("user", plain_word),
+            ssh_config=self.flag("ssh-config", _existing_file),
+            accept_new_host_keys=values.accept_new_host_keys,
+            password=self._password("SSH password: ") if values.ask_pass else None,
+            become_password=self._password("sudo password: ") if values.ask_become_pass else None,
+        )
+        flags = HostFlags(tuple(values.inventory), tuple(values.hosts), values.limit, login)
+        return Fleet(flags, self.problems, playbook.folder if playbook else None)
+
+    def scope(self, default: ScopeKind | None) -> ScopeFlags:
+        prefix = self.flag("prefix", _prefix)
+        kind = self.flag("scope", module.one_of("system", "user", "prefix"), "prefix" if prefix else default)
+        if (kind == "prefix") != bool(prefix) and not (self.values.prefix and not prefix):
+            self.problems.add(Place("--scope"), "--prefix DIR goes with the scope `prefix`, and only with that.")
+        if kind == "user" and self.values.become and not getattr(self.values, "become_user", None):
+            self.problems.add(Place("--become"), "It cannot go with --scope user. Log in as that user with --user.")
+        return ScopeFlags(kind, prefix, self.values.become)
+
+    def options(self) -> Options:
+        return Options(
+            check=self.values.check,
+            diff=getattr(self.values, "diff", False),
+            forks=self.flag("forks", module.whole_number(1, 10_000), Options.forks),
+            lock_timeout=self.flag("lock-timeout", module.whole_number(0, 86_400), Options.lock_timeout),
+            progress=self.progress,
+            ask=self.progress.ask if self.has_keyboard else None,
+        )
+
+    def accept_inputs(self) -> None:
+        """Raises InputError with every mistake found so far."""
+        self.progress.close()
+        summary.show_problems(sys.stderr, self.problems.warnings, "warning")
+        self.problems.raise_if_any()
+
+    def run_playbook(self, playbook: Playbook, variables: Map, scope: ScopeFlags, confirm: bool) -> int:
+        options = self.options()
+        job = JobBuilder(playbook, self.fleet(playbook), scope, variables).build()
+        store = Store(job.folder, self.progress)
+        try:
+            runs.check_sources(job, store, self.problems)
+        finally:
+            self.progress.close()
+        self.accept_inputs()
+        title = shlex.join(map(redact_urls, [self.name, *_named_words(self.values)]))
+        if confirm and not options.check:
+            plan = runs.apply(job, store, scope, title, replace(options, check=True))
+            code = self.show(plan)
+            if plan.interrupted or not any(host.status == "changed" for host in plan.hosts):
+                return code
+            if self.progress.ask("Go ahead? [y/N] ", secret=False).strip().lower() not in ("y", "yes"):
+                return 1
+            # Only what was shown is agreed to: a host without a plan stays out, even if it answers now.
+            shown = {host.name for host in plan.hosts if not host.error}
+            job = replace(job, hosts=tuple(host for host in job.hosts if host.target.name in shown))
+            report = runs.apply(job, store, scope, title, options)
+            report = replace(report, hosts=(*report.hosts, *(host for host in plan.hosts if host.error)))
+        else:
+            report = runs.apply(job, store, scope, title, options)
+        code = self.show(report)
+        self._suggest_next(report)
+        return code
+
+    def show(self, report: Report) -> int:
+        self.progress.close()
+        values = self.values
+        if values.json:
+            documents.write(sys.stdout, documents.of_run(report))
+        else:
+            summary.show_run(sys.stdout, report, report.check or values.diff or values.verbose, values.verbose)
+        return report.exit_code
+
+    def _suggest_next(self, report: Report) -> None:
+        if self.values.json or report.check:
+            return
+        for script in dict.fromkeys(host.activate for host in report.hosts if host.activate and not host.error):
+            say(sys.stdout, f"To use it:  . {shlex.quote(script)}")
+        for kind in dict.fromkeys(kind for host in report.hosts for kind in host.scopes):
+            say(sys.stdout, f"To undo it: gpurig undo {shlex.join(self._undo_words(kind))}".rstrip())
+
+    def _undo_words(self, kind: str) -> list[str]:
+        values = self.values
+        words = [word for source in values.inventory for word in ("-i", source)]
+        words += [word for hosts in values.hosts for word in ("-H", hosts)]
+        for name in ("limit", "user", "ssh_config", "prefix"):
+            words += [f"--{name.replace('_', '-')}", getattr(values, name)] if getattr(values, name) else []
+        words += ["--scope", "user"] if kind == "user" else ["--become"] if kind == "prefix" and values.become else []
+        return words
+
+    def _password(self, question: str) -> str:
+        # Without a terminal, one line of standard input is the password.
+        has_terminal = sys.stdin.isatty()
+        password = self.progress.ask(question, secret=True) if has_terminal else sys.stdin.readline().rstrip("\r\n")
+        if not password:
+            self.problems.add(
+                Place("--ask-pass" if "SSH" in question else "--ask-become-pass"), "No password was given."
+            )
+        remember_secret(password)
+        return password
+
+
+def _named_words(values: Values) -> list[str]:
+    """What the run was asked for, for the journal. Variables are left out: they may be secret."""
+    words = [values.playbook] if hasattr(values, "playbook") else []
+    for name in ("mirror", "pip_index", "conda_channel", "cuda", "cudnn", "nccl"):
+        given = getattr(values, name, None) or []
+        for value in given if isinstance(given, list) else [given]:
+            words += [f"--{name.replace('_', '-')}", value]
+    return words
+
+
+def _existing_file(value: str) -> str:
+    if not os.path.exists(path := os.path.expanduser(value)):
+        raise ValueError(f"names {path}, and there is no such file.")
+    return path
+
+
+def _prefix(value: str) -> str:
+    if ":" in module.line(value) or os.path.normpath(value) in ("/", "//"):
+        raise ValueError("must be a folder other than /, without a colon, which PATH cannot hold.")
+    return value

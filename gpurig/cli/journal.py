@@ -1,0 +1,51 @@
+"""`undo` and `history`."""
+
+import sys
+
+from gpurig.cli.command import Values
+from gpurig.cli.invocation import Invocation
+from gpurig.connections.target import Target
+from gpurig.engine import undo
+from gpurig.errors import Place
+from gpurig.inputs.job import ScopeFlags
+from gpurig.inputs.targets import plain_word
+from gpurig.report import documents, summary
+from gpurig.report.console import say
+
+
+def run_undo(values: Values) -> int:
+    invocation = Invocation("undo", values)
+    options = invocation.options()
+    targets, scope, run_as = _whose_journal(invocation)
+    try:
+        report = undo.undo(targets, scope, run_as, values.run, values.force, options)
+    finally:
+        invocation.progress.close()
+    if report.run and not values.json:
+        say(sys.stdout, f"Undo of run {report.run}")
+    code = invocation.show(report)
+    if not (report.run or code or values.json):
+        say(sys.stdout, f"There is nothing to undo in the {scope.kind} scope. Give the run's own --scope or --prefix.")
+    return code
+
+
+def run_history(values: Values) -> int:
+    invocation = Invocation("history", values)
+    options = invocation.options()
+    report = undo.history(*_whose_journal(invocation), options)
+    invocation.progress.close()
+    if values.json:
+        documents.write(sys.stdout, documents.of_history(report))
+    else:
+        summary.show_history(sys.stdout, report, values.verbose)
+    return report.exit_code
+
+
+def _whose_journal(invocation: Invocation) -> tuple[list[Target], ScopeFlags, str | None]:
+    user = invocation.flag("become-user", plain_word)
+    scope, fleet = invocation.scope("user" if user else "system"), invocation.fleet()
+    if user and scope.kind == "system":
+        invocation.problems.add(Place("--become-user"), "It cannot go with --scope system.")
+    targets = [fleet.target(name) for name in fleet.names]
+    invocation.accept_inputs()
+    return targets, scope, user or scope.default_user()

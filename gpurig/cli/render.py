@@ -1,0 +1,64 @@
+"""`render`."""
+
+import sys
+from pathlib import Path
+
+from gpurig.cli.command import Values
+from gpurig.cli.invocation import Invocation
+from gpurig.engine.rendering import PLACES, rendered
+from gpurig.errors import InputError, Place
+from gpurig.formats import Damaged
+from gpurig.inputs.document import read_text
+from gpurig.modules import conda_config, pip_config
+from gpurig.planning.module import BadArgument, one_of
+from gpurig.report import documents
+from gpurig.report.console import say
+
+
+def run_render(values: Values) -> int:
+    invocation = Invocation("render", values)
+    system = invocation.flag("os", lambda name: one_of(*PLACES)(name.lower()), "linux")
+    pip, conda = _settings(invocation)
+    if not values.out:
+        invocation.problems.add(Place("--out"), "It is needed: name the folder to write into.")
+    invocation.accept_inputs()
+    folder = Path(values.out).expanduser()
+    existing = {name: read_text(folder / name) for name in PLACES[system] if (folder / name).exists()}
+    try:
+        texts = rendered(system, pip, conda, existing)
+        for name, text in {} if values.check else texts.items():
+            if text:
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(text.replace("\n", "\r\n" if system == "windows" else "\n").encode())
+            else:
+                (folder / name).unlink(missing_ok=True)
+    except Damaged as error:
+        raise InputError.at(Place(str(folder)), f"A file in it {error}.") from None
+    except OSError as error:
+        raise InputError.at(Place("--out"), f"Cannot write {error.filename}: {error.strerror}.") from None
+    files = {str(folder / name): PLACES[system][name] for name, text in texts.items() if text}
+    if values.json:
+        documents.write(sys.stdout, {"os": system, "files": files})
+    else:
+        lines = [f"{path}  (copy it to {place})" for path, place in files.items()]
+        say(sys.stdout, "\n".join(lines) or "No file is needed.")
+    return 0
+
+
+def _settings(invocation: Invocation) -> tuple[pip_config.PipConfig | None, conda_config.CondaConfig | None]:
+    pip_parameters, conda_parameters = pip_config.MODULE.parameters, conda_config.MODULE.parameters
+    mirror = invocation.flag("mirror", pip_parameters["mirror"].metadata["convert"])
+    index = invocation.flag("pip-index", pip_parameters["index_url"].metadata["convert"])
+    channels = invocation.flag("conda-channel", conda_parameters["channels"].metadata["convert"], ())
+    values = invocation.values
+    if not (values.mirror or values.pip_index or values.conda_channel):
+        invocation.problems.add(Place("render"), "It needs --mirror, --pip-index or --conda-channel.")
+    pip = pip_config.PipConfig(mirror, index) if mirror or index else None
+    try:
+        conda = conda_config.CondaConfig(mirror, channels) if mirror or channels else None
+    except BadArgument as error:
+        invocation.problems.add(Place("--conda-channel"), f"It {error}")
+        conda = None
+    for notice in (notice for settings in (pip, conda) if settings for notice in settings.remarks()):
+        invocation.problems.warn(Place("--mirror"), notice.text)
+    return pip, conda

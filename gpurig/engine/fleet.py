@@ -1,0 +1,113 @@
+"""Works on many hosts at once. One host's failure never stops another."""
+
+import contextlib
+import queue
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from gpurig.connections.connector import Connector
+from gpurig.connections.target import Ask, Target
+from gpurig.engine.results import HostResult
+from gpurig.engine.session import Session
+from gpurig.errors import GpurigError, Unreachable
+from gpurig.progress import Interrupted, Progress
+
+Work = Callable[[HostResult], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    check: bool = False
+    diff: bool = False
+    forks: int = 200
+    lock_timeout: float = 300
+    progress: Progress = field(default_factory=Progress)
+    ask: Ask | None = None  # None where nobody is at a keyboard
+
+
+class Crew:
+    """Threads do the work. The calling thread asks their questions, since only it gets Ctrl-C."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._errands: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._connector = Connector(self._relay if options.ask else None)
+
+    def close(self) -> None:
+        self._connector.close()
+
+    @contextlib.contextmanager
+    def session(self, target: Target, as_root: bool, result: HostResult) -> Iterator[Session]:
+        progress = self._options.progress
+        progress.step(target.name, "connecting")
+        pipe, received = self._connector.start_agent(target, as_root)
+        try:
+            session = Session(target.name, pipe, received, progress, read_only=self._options.check)
+        except BaseException:
+            pipe.close()
+            raise
+        try:
+            yield session
+        finally:
+            result.round_trips += session.round_trips
+            session.close()
+
+    def run(self, assignments: Sequence[tuple[HostResult, Work]]) -> None:
+        """The first Ctrl-C lets the changes in hand finish; the second leaves at once."""
+        waiting, finished = iter(assignments), set[str]()
+
+        def labour() -> None:
+            for result, work in waiting:
+                self._attempt(result, work)
+                finished.add(result.name)
+            self._errands.put(None)
+
+        busy = min(self._options.forks, len(assignments))
+        for _ in range(busy):
+            threading.Thread(target=labour, daemon=True).start()
+        while busy:
+            try:
+                if errand := self._errands.get():
+                    errand()
+                else:
+                    busy -= 1
+            except KeyboardInterrupt:
+                if self._options.progress.stopping.is_set():
+                    break
+                self._options.progress.stopping.set()
+                self._options.progress.step(Progress.CONTROLLER, "finishing the changes in hand; Ctrl-C again to leave")
+        for result, _ in assignments:
+            if result.name not in finished:
+                result.status, result.error = "failed", "Left while busy. Run again to finish, or undo to go back."
+
+    def _attempt(self, result: HostResult, work: Work) -> None:
+        try:
+            self._options.progress.check()
+            work(result)
+        except GpurigError as error:
+            result.status = "unreachable" if isinstance(error, Unreachable) else "failed"
+            result.error, result.trace = str(error), getattr(error, "trace", None)
+        except Exception as error:
+            reason = error.strerror if isinstance(error, OSError) else None
+            result.status, result.trace = "failed", traceback.format_exc()
+            result.error = f"{reason}." if reason else f"Unexpected {error!r}. This is a bug; --verbose shows where."
+        finally:
+            self._options.progress.finish(result.name)
+
+    def _relay(self, question: str, *, secret: bool) -> str:
+        answers: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+        def errand() -> None:
+            answer = None
+            try:
+                if self._options.ask and not self._options.progress.stopping.is_set():
+                    answer = self._options.ask(question, secret=secret)
+            finally:
+                answers.put(answer)
+
+        self._errands.put(errand)
+        if (answer := answers.get()) is None:
+            raise Interrupted
+        return answer

@@ -1,0 +1,50 @@
+"""What a run did on each host."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["ok", "changed", "failed", "unreachable", "skipped"]
+
+
+@dataclass(frozen=True)
+class ChangeRecord:
+    task: str
+    action: str
+    target: str
+    detail: str = ""
+    diff: str | None = None
+    reversible: bool = True
+    certain: bool = True  # false in --check after a command, whose effects are not known yet
+
+
+@dataclass
+class HostResult:
+    name: str
+    status: Status = "ok"
+    changes: list[ChangeRecord] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+    trace: str | None = None
+    round_trips: int = 0
+    scopes: list[str] = field(default_factory=list)  # the kinds whose journals hold this run
+    activate: str | None = None
+    runs: list[dict[str, Any]] = field(default_factory=list)  # of `history`
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+
+@dataclass(frozen=True)
+class Report:
+    hosts: tuple[HostResult, ...]
+    check: bool = False
+    run: str | None = None
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        statuses = {host.status for host in self.hosts}
+        return 2 if "failed" in statuses else 4 if "unreachable" in statuses else 0

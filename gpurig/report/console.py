@@ -1,0 +1,32 @@
+"""Every line for a person passes here, and loses its passwords and terminal escapes."""
+
+import os
+import re
+from typing import TextIO
+
+from gpurig.redaction import redact
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = {"red": 31, "green": 32, "yellow": 33, "cyan": 36, "dim": 2, "bold": 1}
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", redact(_ESCAPES.sub("", text)))
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("NO_COLOR")
+
+
+def say(stream: TextIO, text: str = "", colour: str | None = None) -> None:
+    text = printable(text)
+    if colour and is_terminal(stream):
+        text = f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,45 @@
+"""The JSON documents of --json."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from gpurig.engine.results import HostResult, Report
+from gpurig.errors import Problem
+from gpurig.redaction import redact
+
+_FREE_TEXT = ("error", "warnings", "diff", "detail", "message", "title", "target", "task", "vars")
+
+
+def write(stream: TextIO, document: dict[str, Any]) -> None:
+    print(json.dumps(_redacted(document, is_free_text=False), indent=2), file=stream, flush=True)
+
+
+def of_run(report: Report) -> dict[str, Any]:
+    hosts = {
+        host.name: _of_host(host) | {"changes": [vars(change) for change in host.changes], "activate": host.activate}
+        for host in report.hosts
+    }
+    return {"hosts": hosts, "run": report.run, "check": report.check}
+
+
+def of_history(report: Report) -> dict[str, Any]:
+    return {"hosts": {host.name: _of_host(host) | {"runs": host.runs[::-1]} for host in report.hosts}}
+
+
+def of_problems(problems: Iterable[Problem]) -> dict[str, Any]:
+    errors = [{"source": each.place.source, "line": each.place.line, "message": each.text} for each in problems]
+    return {"hosts": {}, "errors": errors}
+
+
+def _of_host(host: HostResult) -> dict[str, Any]:
+    return {"status": host.status, "error": host.error, "warnings": host.warnings, "round_trips": host.round_trips}
+
+
+def _redacted(value: Any, is_free_text: bool) -> Any:
+    """Names and fixed words are left alone: a password may happen to be `changed` or a user's name."""
+    if isinstance(value, dict):
+        return {key: _redacted(each, is_free_text or key in _FREE_TEXT) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_redacted(each, is_free_text) for each in value]
+    return redact(value) if is_free_text and isinstance(value, str) else value

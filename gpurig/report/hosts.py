@@ -1,0 +1,46 @@
+"""The inventory as it was understood."""
+
+import json
+from typing import Any, TextIO
+
+from gpurig.inputs.job import Fleet
+from gpurig.redaction import MASK, SECRET_NAME
+from gpurig.report.console import count, say
+
+
+def describe(fleet: Fleet) -> dict[str, Any]:
+    """A port or user of None is left to ssh's configuration."""
+    hosts = {}
+    for name in fleet.names:
+        variables = fleet.variables(name)
+        target = fleet.target(name, variables)
+        hosts[name] = {
+            "address": target.address,
+            "port": target.port,
+            "user": target.user,
+            "connection": target.transport,
+            "groups": fleet.inventory.groups_of(name),
+            "vars": _shown(variables.written),
+        }
+    return {"hosts": hosts}
+
+
+def show(stream: TextIO, document: dict[str, Any]) -> None:
+    for name, host in document["hosts"].items():
+        address = f"[{host['address']}]" if ":" in host["address"] else host["address"]
+        login = "".join(
+            [f"{host['user']}@" if host["user"] else "", address, f":{host['port']}" if host["port"] else ""]
+        )
+        say(stream, f"{name}  {'this machine' if host['connection'] == 'local' else login}", "bold")
+        say(stream, f"  groups: {', '.join(host['groups'])}")
+        for key, value in host["vars"].items():
+            say(stream, f"  {key} = {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
+    say(stream, count(len(document["hosts"]), "host"))
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): MASK if SECRET_NAME.search(str(key)) else _shown(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_shown(each) for each in value]
+    return value if isinstance(value, bool | int | None) else str(value)  # 3.10 is a version, not 3.1

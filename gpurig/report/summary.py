@@ -1,0 +1,80 @@
+"""The summary of a run, host by host."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from typing import TextIO
+
+from gpurig.engine.results import ChangeRecord, HostResult, Report
+from gpurig.errors import Problem
+from gpurig.report.console import count, say
+
+_COLOURS = {"ok": "green", "changed": "yellow", "failed": "red", "unreachable": "red", "skipped": "dim"}
+_MOST_ALIKE = 4  # more files than this in one folder are counted, not listed
+
+
+def show_problems(stream: TextIO, problems: Iterable[Problem], kind: str) -> None:
+    for problem in problems:
+        say(stream, f"{kind}: {problem}", "red" if kind == "error" else "yellow")
+
+
+def show_run(stream: TextIO, report: Report, in_full: bool, verbose: bool) -> None:
+    shown: dict[tuple[ChangeRecord, ...], str] = {}
+    for host in report.hosts:
+        word = "would change" if report.check and host.status == "changed" else host.status
+        say(stream, f"{host.name}: {word}", _COLOURS[host.status])
+        twin = shown.setdefault(tuple(host.changes), host.name)
+        if host.changes and twin != host.name:
+            say(stream, f"  the same {count(len(host.changes), 'change')} as on {twin}")
+        else:
+            _show_changes(stream, host.changes, in_full)
+        _show_remarks(stream, host, verbose)
+    totals = Counter[str](host.status for host in report.hosts)
+    parts = [f"{totals[status]} {status}" for status in _COLOURS if status in totals]
+    line = f"{count(len(report.hosts), 'host')}: {', '.join(parts)}."
+    say(stream, line.replace("changed", "would change") + " Nothing was changed." if report.check else line, "bold")
+
+
+def show_history(stream: TextIO, report: Report, verbose: bool) -> None:
+    for host in report.hosts:
+        say(stream, f"{host.name}: {host.status if host.error else count(len(host.runs), 'run')}", "bold")
+        for run in reversed(host.runs):
+            state = ", partly undone" if run["partly_undone"] else ""
+            say(stream, f"  {run['id']}  {run['user']}  {count(len(run['changes']), 'change')}{state}  {run['title']}")
+            for change in run["changes"] if verbose else ():
+                say(stream, f"    {change['action']} {change['target']}")
+        _show_remarks(stream, host, verbose)
+
+
+def _show_changes(stream: TextIO, changes: list[ChangeRecord], in_full: bool) -> None:
+    for task, of_task in itertools.groupby(changes, lambda change: change.task):
+        say(stream, f"  {task}", "bold")
+        for (action, folder), run in itertools.groupby(
+            of_task, lambda each: (each.action, each.target.rpartition("/")[0])
+        ):
+            alike = list(run)
+            if len(alike) > _MOST_ALIKE and not in_full and action != "run":
+                say(stream, f"    {action:8} {len(alike)} files in {folder}")
+                continue
+            for change in alike:
+                _show_change(stream, change)
+
+
+def _show_change(stream: TextIO, change: ChangeRecord) -> None:
+    marks = [
+        change.detail,
+        "" if change.reversible else "(cannot be undone)",
+        "" if change.certain else "(not known yet)",
+    ]
+    say(stream, f"    {change.action:8} {' '.join(filter(None, [change.target.strip(), *marks]))}")
+    for line in (change.diff or "").split("\n")[2:]:
+        say(stream, f"      {line}", {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+
+
+def _show_remarks(stream: TextIO, host: HostResult, verbose: bool) -> None:
+    for warning in host.warnings:
+        say(stream, f"  warning: {warning}", "yellow")
+    if host.error:
+        say(stream, "  error: " + host.error.replace("\n", "\n    "), "red")
+    if verbose and host.trace:
+        say(stream, host.trace, "dim")

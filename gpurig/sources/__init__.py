@@ -1,0 +1,1 @@
+"""Downloads, the pip index, and the controller's cache of unpacked archives."""

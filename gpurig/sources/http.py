@@ -1,0 +1,75 @@
+"""GET requests with pip's proxy and certificates, and errors in plain words."""
+
+import contextlib
+import os
+import re
+import ssl
+import warnings
+from collections.abc import Iterator
+from urllib.parse import unquote, urlsplit
+
+import requests
+import urllib3
+
+from gpurig import __version__
+from gpurig.errors import TaskError
+from gpurig.planning.host import Index
+from gpurig.sources import pip_settings
+
+TIMEOUTS = (20, 120)  # to connect, and between bytes
+
+
+class NotFound(TaskError):
+    pass
+
+
+@contextlib.contextmanager
+def get(url: str, index: Index | None = None, accept: str = "*/*") -> Iterator[requests.Response]:
+    retry = urllib3.Retry(3, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504), raise_on_status=False)
+    proxy = pip_settings.setting("proxy") if index else None
+    try:
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+            with session.get(
+                url,
+                stream=True,
+                timeout=TIMEOUTS,
+                auth=_login(url, index),
+                verify=_certificates(url, index),
+                proxies={"http": proxy, "https": proxy} if proxy else None,
+                headers={"Accept": accept, "Accept-Encoding": "identity", "User-Agent": f"gpurig/{__version__}"},
+            ) as response:
+                if not response.ok:
+                    kind = NotFound if response.status_code == 404 else TaskError
+                    raise kind(f"{url} answers {response.status_code} {response.reason}. Check the address and login.")
+                yield response
+    except requests.exceptions.SSLError:
+        raise TaskError(
+            f"The certificate of {url} is not trusted. Name your CA's file in REQUESTS_CA_BUNDLE."
+        ) from None
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        reason = re.search(r"\[Errno -?\d+\] ([^'\")]+)|(timed out|IncompleteRead)", str(error))
+        said = (reason[1] or reason[2]).replace("IncompleteRead", "cut short") if reason else type(error).__name__
+        raise TaskError(f"Cannot fetch {url}: {said}. Check the network and the proxy, or use a mirror.") from None
+
+
+def _login(url: str, index: Index | None) -> tuple[str, str] | None:
+    wanted = urlsplit(url)
+    for parts in (wanted, urlsplit(index.url or "") if index else wanted):
+        same_server = (parts.scheme, parts.hostname, parts.port) == (wanted.scheme, wanted.hostname, wanted.port)
+        if parts.username and same_server:
+            return unquote(parts.username), unquote(parts.password or "")
+    return None
+
+
+def _certificates(url: str, index: Index | None) -> str | bool:
+    parts = urlsplit(url)
+    if index and {parts.hostname, f"{parts.hostname}:{parts.port or 443}"} & set(index.trusted_hosts):
+        warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWarning)
+        return False  # the user has told pip to trust it
+    # The system's store knows a site's private authority, which requests' own does not.
+    named = (os.environ.get("REQUESTS_CA_BUNDLE"), pip_settings.setting("cert") if index else None)
+    return next(
+        (path for path in (*named, ssl.get_default_verify_paths().cafile) if path and os.path.exists(path)), True
+    )

@@ -1,0 +1,45 @@
+#!/usr/bin/env python3
+"""Runs `invoke` from a fresh clone: makes .venv on first use, then hands over its arguments.
+
+python3 run.py setup-gpu-host --help
+python3 run.py test
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / "bin" / "python"
+DEVELOPMENT_TASKS = {"test", "lint", "bench"}
+
+
+def prepare(extras: str) -> None:
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)).hexdigest()
+    marker = ENVIRONMENT / f"installed{extras}"
+    if PYTHON.exists() and marker.exists() and marker.read_text() == wanted:
+        return
+    print(f"Installing gpurig{extras} into {ENVIRONMENT} ...", file=sys.stderr)
+    if not (PYTHON.exists() and (ENVIRONMENT / "bin" / "pip").exists()):
+        made = subprocess.run([sys.executable, "-m", "venv", "--clear", str(ENVIRONMENT)], stdout=sys.stderr)
+        if made.returncode:
+            sys.exit("Cannot make a virtual environment. On Debian and Ubuntu, install python3-venv.")
+    install = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "-e", f"{ROOT}{extras}"]
+    done = subprocess.run(install, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        sys.exit(f"{done.stdout[-3000:]}\npip failed. Behind a slow border, set PIP_INDEX_URL to a mirror.")
+    marker.write_text(wanted)
+
+
+def main(arguments: "list[str]") -> None:
+    if tuple(sys.version_info) < (3, 10):
+        sys.exit("gpurig needs Python 3.10 or newer here. The hosts that it sets up need only 3.6.")
+    prepare("[dev]" if DEVELOPMENT_TASKS.intersection(arguments[:1]) else "")
+    os.execv(PYTHON, [str(PYTHON), "-m", "invoke", "--search-root", str(ROOT), *(arguments or ["--list"])])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

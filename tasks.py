@@ -1,0 +1,48 @@
+"""What `invoke` loads: gpurig's commands, and the tasks for working on gpurig."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from invoke.collection import Collection
+from invoke.context import Context
+from invoke.exceptions import Exit
+from invoke.tasks import task
+
+from gpurig.cli.commands import COMMANDS
+from gpurig.cli.program import check_command_line
+
+ROOT = Path(__file__).parent
+
+check_command_line("invoke")
+
+
+def _python(*arguments: str) -> None:
+    if code := subprocess.run([sys.executable, *arguments], cwd=ROOT).returncode:
+        raise Exit(code=code)
+
+
+@task(help={"large": "Run only the tests that move gigabytes.", "args": "More arguments for pytest."})
+def test(context: Context, large: bool = False, args: str = "") -> None:
+    """Run the tests. As root, first install the Debian packages that they need."""
+    _python("-m", "tests.support.packages")
+    _python("-m", "pytest", *(["-m", "large"] if large else ["-n", "2", "--dist", "loadfile"]), *shlex.split(args))
+
+
+@task
+def lint(context: Context) -> None:
+    """Run ruff on all code, mypy on the source, and the check of which package imports which."""
+    _python("-m", "ruff", "check")
+    _python("-m", "ruff", "format", "--check")
+    _python("-m", "mypy")
+    _python("-c", "from importlinter.cli import lint_imports_command as main; main()")
+
+
+@task(help={"megabytes": "The size of the archive."})
+def bench(context: Context, megabytes: int = 1024) -> None:
+    """Measure the time and peak memory of installing a large archive over SSH. Needs root."""
+    _python("-m", "benchmarks.large_archive", str(megabytes))
+
+
+namespace = Collection(*COMMANDS.values(), test, lint, bench)

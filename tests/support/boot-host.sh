@@ -1,0 +1,47 @@
+# Turns the namespaces that it is started in into an SSH host. Arguments: NAME FOLDER KEYS SHARED [sshd options].
+# The host sees this machine's /usr, /etc and /var through an overlay, and SHARED read-only; the rest starts empty.
+set -eu
+name=$1 folder=$2 keys=$3 shared=$4
+shift 4
+umask 022
+root=$folder/root
+mkdir -p "$root"
+mount --bind "$root" "$root"
+cd "$root"
+for tree in usr etc var; do
+    mkdir -p $tree "$folder/changes/$tree" "$folder/work/$tree"
+    mount -t overlay -o "lowerdir=/$tree,upperdir=$folder/changes/$tree,workdir=$folder/work/$tree" overlay $tree
+done
+mkdir -p "$folder/local/bin" "$folder/local/include" "$folder/local/lib" dev home opt proc root run/sshd srv tmp previous
+chmod 1777 tmp
+mount --bind "$folder/local" usr/local
+for tree in bin sbin lib lib64; do ln -s usr/$tree $tree; done
+mount -t proc proc proc
+mount --bind -o ro proc/sys proc/sys
+mount --rbind /dev dev
+mkdir -p ".$shared"
+mount --bind -o ro "$shared" ".$shared"
+cp "$keys"/host_* "$keys/authorized_keys" "$keys/password" run/
+pivot_root . previous
+cd /
+umount -l /previous
+
+echo "127.0.0.1 localhost $name" >/etc/hosts
+python3 -IS -c 'import socket, sys; socket.sethostname(sys.argv[1])' "$name"
+rm -rf /etc/pip.conf /etc/xdg/pip /etc/uv /etc/conda /etc/profile.d/* /etc/ld.so.conf.d/*cuda* /var/lib/gpurig
+: >/etc/environment
+ldconfig -X
+number=3000
+for user in admin careful guest; do
+    number=$((number + 1))
+    echo "$user:x:$number:$number::/home/$user:/bin/bash" >>/etc/passwd
+    echo "$user:$(cat /run/password):20000::::::" >>/etc/shadow
+    sed -i "/^$user:/d" /etc/group
+    echo "$user:x:$number:" >>/etc/group
+    cp -r /etc/skel /home/$user
+    chown -R $number:$number /home/$user
+done
+printf 'root ALL=(ALL) ALL\nadmin ALL=(ALL) NOPASSWD: ALL\ncareful ALL=(ALL) ALL\n' >/etc/sudoers
+echo 'Defaults env_reset, use_pty, timestamp_timeout=0, secure_path="/usr/sbin:/usr/bin:/sbin:/bin"' >>/etc/sudoers
+exec env -i /usr/sbin/sshd -D -e -f /dev/null -h /run/host_ed25519 -h /run/host_ecdsa "$@" \
+    -o AuthorizedKeysFile=/run/authorized_keys -o UsePAM=yes -o KbdInteractiveAuthentication=no

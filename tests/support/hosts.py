@@ -1,0 +1,138 @@
+"""Throw-away SSH hosts on loopback: a real sshd each, in its own mount and PID namespaces.
+
+Users: admin (sudo), careful (sudo with PASSWORD) and guest (no sudo), all with one key and that password.
+"""
+
+import contextlib
+import functools
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from tests.support import packages
+from tests.support.real import CACHE
+
+PASSWORD = "c0rrect-h0rse"
+
+# What gpurig may touch. The loader's cache is left out: it is remade, and the tests ask the loader instead.
+_SNAPSHOT = """
+trees="/etc /usr/local /home /opt /root /srv"
+skipped="! -name ld.so.cache ! -name .sudo_as_admin_successful"
+find $trees /var/lib/gpurig $skipped -printf '%p %y %m %U:%G %l\\n' 2>/dev/null | sort
+find $trees $skipped -type f -exec cksum {} + | sort -k3
+"""
+
+
+@functools.cache
+def _why_not():
+    if os.geteuid():
+        return "test hosts need root"
+    refused = subprocess.run(["unshare", "--mount", "--uts", "--pid", "--fork", "true"], capture_output=True)
+    return "test hosts need the right to make namespaces" if refused.returncode else None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def make_key(path, kind="ed25519", passphrase=""):
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", passphrase, "-f", path], check=True)
+    return Path(f"{path}.pub").read_text()
+
+
+class Host:
+    def __init__(self, lab, name, sshd_options):
+        self.lab, self.name, self.port = lab, name, free_port()
+        self.log = lab.folder / f"{name}.log"
+        options = [word for each in (f"ListenAddress=127.0.0.1:{self.port}", *sshd_options) for word in ("-o", each)]
+        namespaces = ["setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--uts", "--pid", "--kill-child"]
+        boot = ["sh", Path(__file__).with_name("boot-host.sh"), name, lab.folder / name, lab.folder, CACHE, *options]
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen([*namespaces, *boot], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def wait(self):
+        deadline = time.monotonic() + 60
+        while b"Server listening" not in self.log.read_bytes():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
+            time.sleep(0.02)
+
+    @property
+    def flags(self):
+        return ["-H", self.name, "--ssh-config", self.lab.ssh_config]
+
+    def path(self, inside):
+        """From outside, where absolute links do not resolve."""
+        return Path(f"/proc/{self.process.pid}/root{inside}")
+
+    def write(self, inside, content, owner=None):
+        path = self.path(inside)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if owner:
+            self.root(f"chown -hR {owner}: /home/{owner}")
+
+    def root(self, script):
+        init = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()[0]
+        command = ["nsenter", "--target", init, "--mount", "--pid", "--uts", "sh", "-ec", script]
+        done = subprocess.run(command, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def ssh(self, command, user="guest", script=None):
+        client = ["ssh", "-F", self.lab.ssh_config, "-o", "KexAlgorithms=curve25519-sha256", f"{user}@{self.name}"]
+        return subprocess.run([*client, command], input=script or "", capture_output=True, text=True)
+
+    def login(self, script, user="guest", shell="bash -l"):
+        """The output of `script` in a new login."""
+        done = self.ssh(shell, user, script)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def snapshot(self):
+        return self.root(_SNAPSHOT).splitlines()
+
+
+class Lab:
+    def __init__(self, folder):
+        packages.require("/usr/sbin/sshd", "/usr/bin/python3", "ssh", "sudo", "unshare", "openssl")
+        if reason := _why_not():
+            packages.unavailable(reason)
+        self.folder, self.hosts = folder, []
+        self.key, self.ssh_config, self.known_hosts = folder / "key", folder / "ssh_config", folder / "known_hosts"
+        folder.mkdir()
+        CACHE.mkdir(exist_ok=True)
+        (folder / "authorized_keys").write_text(make_key(self.key))
+        (folder / "authorized_keys").chmod(0o644)
+        self.host_keys = {kind: make_key(folder / f"host_{kind}", kind) for kind in ("ed25519", "ecdsa")}
+        hashing = subprocess.run(["openssl", "passwd", "-6", PASSWORD], capture_output=True, text=True, check=True)
+        (folder / "password").write_text(hashing.stdout.strip())
+
+    def start(self, count=1, sshd_options=()):
+        started = [Host(self, f"node{len(self.hosts) + number + 1}", sshd_options) for number in range(count)]
+        self.hosts += started
+        self.known_hosts.write_text(
+            "".join(f"[127.0.0.1]:{each.port} {self.host_keys['ed25519']}" for each in self.hosts)
+        )
+        self.configure()
+        for host in started:
+            host.wait()
+        return started
+
+    def configure(self, first=""):
+        """`first` goes on top of ssh_config, where it wins."""
+        entries = "".join(f"Host {each.name}\n  HostName 127.0.0.1\n  Port {each.port}\n" for each in self.hosts)
+        self.ssh_config.write_text(
+            f"{first}\n{entries}Host *\n  User admin\n  IdentityFile {self.key}\n  IdentitiesOnly yes\n"
+            f"  UserKnownHostsFile {self.known_hosts}\n"
+        )
+
+    def close(self):
+        for host in self.hosts:
+            host.process.kill()
+            host.process.wait()
+        with contextlib.suppress(OSError):
+            shutil.rmtree(self.folder)

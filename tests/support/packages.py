@@ -1,0 +1,46 @@
+"""The Debian packages that the tests need. Run as a program, it installs the missing ones if it is root."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+PROGRAMS = {
+    "/usr/sbin/sshd": "openssh-server",
+    "/usr/bin/python3": "python3",
+    "/usr/include/stdio.h": "libc6-dev",
+    "gcc": "gcc",
+    "git": "git",
+    "openssl": "openssl",
+    "ssh": "openssh-client",
+    "sudo": "sudo",
+    "unshare": "util-linux",
+    "zsh": "zsh",
+}
+
+
+def missing(names=PROGRAMS):
+    return sorted({PROGRAMS[name] for name in names if not (os.path.exists(name) or shutil.which(name))})
+
+
+def unavailable(reason):
+    """Under CI nothing may be skipped quietly."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def require(*names):
+    if absent := missing(names):
+        unavailable(f"needs the Debian packages {', '.join(absent)}; as root, `python3 run.py test` installs them")
+
+
+if __name__ == "__main__" and (packages := missing()):
+    if os.geteuid() or not shutil.which("apt-get"):
+        print(f"Not root on Debian or Ubuntu, so not installing {', '.join(packages)}.", file=sys.stderr)
+    else:
+        environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        subprocess.run(
+            ["apt-get", "install", "-qqy", "--no-install-recommends", *packages], check=True, env=environment
+        )

@@ -1,0 +1,70 @@
+"""Real components from the registries, fetched once into .test-cache."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("GPURIG_TEST_CACHE") or ROOT / ".test-cache")
+
+CUDNN_WHEEL = "nvidia-cudnn-cu13==9.12.0.46"
+NCCL_WHEEL = "nvidia-nccl-cu13==2.27.7"
+
+
+@contextlib.contextmanager
+def _exclusively(name):
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield CACHE / name
+
+
+def wheel(requirement):
+    with _exclusively(requirement) as folder:
+        if not list(folder.glob("*.whl")):
+            command = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", folder, requirement]
+            subprocess.run(command, check=True, capture_output=True)
+        return next(folder.glob("*.whl"))
+
+
+def conda_environment(name, *specs):
+    """Test hosts see it at the same path."""
+    with _exclusively(name) as folder:
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            environment = os.environ | {"RATTLER_CACHE_DIR": str(CACHE / "rattler")}
+            subprocess.run([sys.executable, __file__, folder, *specs], check=True, env=environment)
+            (folder / "complete").touch()
+        return folder
+
+
+def tools():
+    """A folder with pip, conda, micromamba and uv."""
+    import uv
+
+    folder = conda_environment("tools", "python=3.12", "pip", "conda", "micromamba") / "bin"
+    with _exclusively("uv"):
+        if not (folder / "uv").exists():
+            shutil.copy(uv.find_uv_bin(), folder / "uv")
+    return folder
+
+
+def python36():
+    return conda_environment("python36", "python=3.6") / "bin/python"
+
+
+async def _install(folder, specs):
+    import rattler
+
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, folder, cache_dir=CACHE / "rattler", show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # rattler's threads can crash an orderly exit
