@@ -15,6 +15,7 @@ LARGEST_FILE = 16 << 20
 DEEPEST_NESTING = 100
 MOST_VALUES = 2_000_000  # an alias counts as all that it stands for
 
+_TOO_DEEP = f"Values nest deeper than {DEEPEST_NESTING} levels, the limit."
 _BOOLEANS = {
     spelling: value
     for value, words in ((True, ("true", "yes", "on")), (False, ("false", "no", "off")))
@@ -129,6 +130,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, source: str) -> InputE
     if error.context_mark and re.search("quoted scalar|flow|simple key", error.context or ""):
         mark = error.context_mark
     number = mark.line if mark else 0
+    if "nesting" in (error.problem or ""):  # libyaml reads ahead, and meets its own limit first
+        return InputError.at(Place(source, number + 1), _TOO_DEEP)
     line = "".join(text.split("\n")[number : number + 1])
     remedy = "Check the indentation, colons and quotes around this line."
     if re.match(r" *\t", line):
@@ -165,7 +168,7 @@ class _Builder:
     def _value(self, event: Any, depth: int) -> Any:
         place, count_before = self._place(event), self._count
         if depth > DEEPEST_NESTING:
-            raise InputError.at(place, f"Values nest deeper than {DEEPEST_NESTING} levels, the limit.")
+            raise InputError.at(place, _TOO_DEEP)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise InputError.at(place, "No anchor has this name. Put quotes around text that starts with *.")

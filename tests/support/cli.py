@@ -67,7 +67,7 @@ class Gpurig:
         return path
 
     def on_terminal(self, *arguments, answers=()):
-        """`answers` are (prompt, reply) pairs, in order."""
+        """`answers` are (prompt, reply) pairs, in order. A reply is typed, or called."""
         near, far = pty.openpty()
         self.environment["TERM"] = "xterm"
         process = self.start(*arguments, stdin=far, stdout=far, stderr=far, start_new_session=True)
@@ -78,7 +78,8 @@ class Gpurig:
                 screen += os.read(near, 65536)
                 if pending and pending[0][0].encode() in screen[position:]:
                     position = len(screen)
-                    os.write(near, pending.pop(0)[1].encode() + b"\n")
+                    reply = pending.pop(0)[1]
+                    reply() if callable(reply) else os.write(near, reply.encode() + b"\n")
             process.kill()
         except OSError:  # the program has closed its terminal
             pass

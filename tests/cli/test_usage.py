@@ -1,0 +1,103 @@
+"""The command line never does more than was meant."""
+
+import subprocess
+import sys
+
+import pytest
+
+from gpurig.cli.commands import COMMANDS
+from tests.support.real import ROOT
+
+JOB = ["setup-gpu-host", "--mirror", "tuna", "--prefix", "rig"]
+
+
+@pytest.fixture(params=["gpurig", "invoke"])
+def either(request, gpurig):
+    if request.param == "invoke":
+        gpurig.program = [sys.executable, "-m", "invoke", "--search-root", ROOT]
+    return gpurig
+
+
+@pytest.mark.parametrize("position", range(len(JOB) + 1))
+def test_help_and_dry_change_nothing_wherever_they_stand(either, position):
+    assert "--pip-index" in either(*JOB[:position], "--help", *JOB[position:]).out
+    dry = either(*JOB[:position], "--dry", *JOB[position:], code=1 if position in (2, 4) else 0)
+    assert "Nothing was changed" in dry.out or "needs a value" in dry.err
+    assert [path.name for path in either.folder.iterdir()] == ["home"]
+
+
+def test_the_job_runs_and_is_undone(either):
+    assert f". {either.folder}/rig/activate" in either(*JOB).out
+    either("undo", "--prefix", "rig")
+    assert not (either.folder / "rig").exists()
+
+
+MISTAKES = {
+    "setup-gpu-hots": "Did you mean 'setup-gpu-host'?",
+    "setup-gpu-host --mirorr tuna": "--mirorr: There is no such flag. Did you mean '--mirror'?",
+    "setup-gpu-host --prefix rig -H": "-H: It needs a value.",
+    "setup-gpu-host --prefix rig -H a b": "'b' belongs to no flag",
+    "setup-gpu-host --prefix rig --limit=": "--limit: It needs a value.",
+    "setup-gpu-host --prefix rig --check=false": "It takes no value.",
+    "setup-gpu-host --prefix rig --scope user": "--prefix DIR goes with the scope `prefix`",
+    "setup-gpu-host --prefix rig --cudnn https://example.org/a.tgz": "--cudnn: It is a URL, so it needs a checksum",
+    "setup-gpu-host --prefix rig --mirror douban": "has shut down",
+    "apply": "It needs a playbook.",
+    "apply setup-gpu-hots": "Did you mean 'setup-gpu-host'?",
+    "render --mirror tuna": "--out: It is needed",
+}
+
+
+@pytest.mark.parametrize(("line", "error"), MISTAKES.items())
+def test_mistakes(gpurig, line, error):
+    assert error in gpurig(*line.split(), code=1).err
+
+
+def test_every_mistake_at_once_also_as_json(gpurig):
+    (gpurig.folder / "hosts").write_text("[gpu]\n127.0.0.1 ansible_prot=1\n")
+    (gpurig.folder / "play.yml").write_text(
+        "- hosts: gpu\n  becom: true\n  tasks:\n    - cudn: {}\n    - cuda: {verison: 1}\n"
+        "    - pip_config: {mirror: tnua}\n    - cudnn: {source: none.tgz}\n"
+    )
+    errors = gpurig("apply", "play.yml", "-i", "hosts", "--forks", "x", "--json", code=1).json["errors"]
+    assert {(each["source"], each["line"]): each["message"].rpartition(" ")[2] for each in errors} == {
+        ("play.yml", 2): "'become'?",
+        ("play.yml", 4): "'cudnn'?",
+        ("play.yml", 5): "'version'?",
+        ("play.yml", 6): "'tuna'?",
+        ("play.yml", 7): "true`.",
+        ("hosts", 2): "'ansible_port'?",
+        ("--forks", None): "'x'.",
+    }
+
+
+def test_short_flags_keep_their_letters():
+    letters = {flag.short: flag.name for command in COMMANDS.values() for flag in command.flags if flag.short}
+    assert letters.items() >= {"i": "inventory", "H": "hosts", "l": "limit", "e": "extra-vars", "C": "check"}.items()
+    assert "h" not in letters
+
+
+def test_the_engine_imports_without_fabric_requests_or_rich():
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['fabric', 'paramiko', 'requests', 'rich', 'yaml._yaml']))"
+    assert (
+        subprocess.run([sys.executable, "-c", f"{blocked}; import gpurig.engine.runs, gpurig.engine.undo"]).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize("name", ["lab.ini", "lab.yml", "nodes.txt"])
+def test_the_example_inventories(gpurig, name):
+    hosts = gpurig("inventory", "-i", ROOT / "inventories" / name, "--json").json["hosts"]
+    assert {"gpu01", "gpu04"} < hosts.keys()
+    assert {"address", "port", "user", "groups", "vars"} <= hosts["gpu01"].keys()
+
+
+def test_render(gpurig):
+    gpurig("render", "--mirror", "tuna", "--os", "windows", "--out", "win")
+    gpurig("render", "--mirror", "tuna", "--os", "macos", "--out", "mac")
+    gpurig.setup("--mirror", "tuna", "--scope", "user")
+    on_host = {"pip.conf": ".config/pip/pip.conf", "uv.toml": ".config/uv/uv.toml", ".condarc": ".condarc"}
+    for name, path in on_host.items():
+        content = (gpurig.home / path).read_bytes()
+        assert (gpurig.folder / "mac" / name).read_bytes() == content
+        assert (gpurig.folder / "win" / name.replace("conf", "ini")).read_bytes() == content.replace(b"\n", b"\r\n")
