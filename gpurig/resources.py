@@ -3,12 +3,15 @@
 import functools
 import json
 import shlex
+import threading
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import jinja2
+
+_compiling = threading.Lock()
 
 
 def _read(folder: str) -> dict[str, str]:
@@ -39,4 +42,5 @@ def _environment() -> "jinja2.Environment":
 
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.j2").render(values)
+    with _compiling:  # else each host's thread would compile the same template
+        return _environment().get_template(f"{template}.j2").render(values)

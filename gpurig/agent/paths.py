@@ -24,7 +24,7 @@ def resolve(path: str, link_target: LinkTarget, follow: bool = True) -> str:
     resolved, links = "/", 0
     while pending:
         part = pending.pop()
-        here = posixpath.dirname(resolved) if part == ".." else posixpath.join(resolved, part)
+        here = posixpath.dirname(resolved) if part == ".." else _below(resolved, part)
         target = link_target(here)
         if target is None or not (pending or follow):
             resolved = here
@@ -43,10 +43,10 @@ def expand(pattern: str, link_target: LinkTarget, listing: Listing) -> List[str]
     found = ["/"]
     for part in _parts(pattern):
         if not _WILDCARD.search(part):
-            found = [posixpath.join(folder, part) for folder in found]
+            found = [_below(folder, part) for folder in found]
             continue
         found = [
-            posixpath.join(folder, name)
+            _below(folder, name)
             for folder in found
             for name in _names(folder, link_target, listing)
             if fnmatch.fnmatchcase(name, part) and (part.startswith(".") or not name.startswith("."))
@@ -59,6 +59,10 @@ def _names(folder: str, link_target: LinkTarget, listing: Listing) -> List[str]:
         return listing(resolve(folder, link_target))
     except LinkLoop:
         return []
+
+
+def _below(folder: str, name: str) -> str:
+    return "/" + name if folder == "/" else folder + "/" + name  # posixpath.join is several times slower
 
 
 def _parts(path: str) -> List[str]:

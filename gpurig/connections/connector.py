@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gpurig.connections.launch import Launch
+from gpurig.connections.launch import Launch, agent_payload
 from gpurig.connections.pipe import Pipe, ProcessPipe
 from gpurig.connections.target import Ask, Target, answer_from
 
@@ -15,14 +15,15 @@ if TYPE_CHECKING:
 
 class Connector:
     def __init__(self, ask: Ask | None = None) -> None:
-        self._ask = ask
+        self._ask, self._payload = ask, agent_payload()
         self._dialer: Dialer | None = None
         self._starting_dialer = threading.Lock()
 
     def start_agent(self, target: Target, as_root: bool) -> tuple[Pipe, bytes]:
         """The pipe, and what the agent has already sent on it."""
         python = target.python or (sys.executable if target.transport == "local" else None)
-        launch = Launch(python, as_root, answer_from(target.become_password, self._ask, "sudo password: "))
+        password = answer_from(target.become_password, self._ask, "sudo password: ")
+        launch = Launch(self._payload, python, as_root, password)
         pipe = self._start(target, launch.argv)
         try:
             return pipe, launch.start(pipe)

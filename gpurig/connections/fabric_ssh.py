@@ -73,7 +73,6 @@ class Dialer:
 
     def __init__(self, ask: Ask | None) -> None:
         self._ask = ask
-        self._config = fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig())
         self._jump_hosts: dict[Target, fabric.Connection | Unreachable] = {}
         self._jumping = threading.RLock()
 
@@ -100,7 +99,8 @@ class Dialer:
             "banner_timeout": target.timeout,
             "timeout": target.timeout * 4,
         }
-        connection = fabric.Connection(hop.address, user=hop.user, config=self._config, connect_kwargs=options)
+        config = fabric.Config(lazy=True, ssh_config=paramiko.SSHConfig())  # never shared: a Connection writes to it
+        connection = fabric.Connection(hop.address, user=hop.user, config=config, connect_kwargs=options)
         connection.client.set_missing_host_key_policy(check)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(link.close)

@@ -42,7 +42,7 @@ _CAUSES = (
 
 
 @functools.cache
-def _payload() -> bytes:
+def agent_payload() -> bytes:
     sources = {
         each.name.removesuffix(".py"): each.read_text(encoding="utf-8")
         for each in files("gpurig.agent").iterdir()
@@ -52,15 +52,15 @@ def _payload() -> bytes:
 
 
 class Launch:
-    def __init__(self, python: str | None, as_root: bool, password: Callable[[], str] | None) -> None:
-        self._python, self._as_root = python, as_root
+    def __init__(self, payload: bytes, python: str | None, as_root: bool, password: Callable[[], str] | None) -> None:
+        self._payload, self._python, self._as_root = payload, python, as_root
         self._password = password if as_root else None
         self._marker, self._prompt = (f"[gpurig-{secrets.token_hex(8)}]" for _ in range(2))
 
     @property
     def argv(self) -> list[str]:
         pythons = shlex.join([self._python] if self._python else PYTHONS)
-        boot = _BOOT.format(marker=self._marker, size=len(_payload()))
+        boot = _BOOT.format(marker=self._marker, size=len(self._payload))
         lines = [
             f'for p in {pythons}; do p=$(command -v "$p") && break; done',
             '[ -n "$p" ] || { echo gpurig-no-python >&2; exit 1; }',
@@ -79,10 +79,10 @@ class Launch:
     def start(self, pipe: Pipe) -> bytes:
         """Returns the first bytes that the agent sent."""
         if self._password is None:  # nothing else will read the input, so a round trip can be saved
-            self._send(pipe, _payload())
+            self._send(pipe, self._payload)
         rest = self._await_marker(pipe)
         if self._password is not None:
-            self._send(pipe, _payload())
+            self._send(pipe, self._payload)
         return rest
 
     def _await_marker(self, pipe: Pipe) -> bytes:

@@ -61,7 +61,9 @@ class View:
 
     def prefetch(self, looks: Iterable[Look]) -> None:
         """Learn whatever of this is not known yet, in one round trip."""
-        wanted = [look for look in dict.fromkeys(looks) if look not in self._asked and not self._knows(look)]
+        wanted = list(dict.fromkeys(looks))
+        if self._asked:
+            wanted = [look for look in wanted if look not in self._asked and not self._knows(look)]
         if wanted:
             self._ask(wanted)
 
@@ -162,6 +164,8 @@ class View:
         self._overlay.consulted.add(physical)
         if physical in self._overlay.nodes:
             return self._overlay.nodes[physical]
+        if not self._overlay.nodes and physical in self._nodes:
+            return self._nodes[physical]
         folder, name = posixpath.split(physical)
         if name and self._is_empty_on_host(folder):
             return None

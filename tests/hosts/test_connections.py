@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from gpurig.connections.fabric_ssh import Dialer
+from gpurig.connections.target import Target
 from tests.hosts.test_libraries import CUDNN
 from tests.support import real
 from tests.support.hosts import PASSWORD, free_port, make_key
@@ -211,3 +213,13 @@ def test_passwords_are_in_no_process_list(gpurig, host, lab, tmp_path, client):
     out, err = process.communicate()
     assert b"https://me:****@example.org" in listing and PASSWORD.encode() not in listing
     assert (process.returncode, PASSWORD in out + err, "+index-url" in out) == (0, False, True)
+
+
+def test_connections_share_no_fabric_settings(host):
+    """Fabric rewrites a Config while it makes a Connection, so threads that shared one failed at random."""
+    dialer, target = Dialer(None), Target("node1", "node1", ssh_config=str(host.lab.ssh_config))
+    with (
+        contextlib.closing(dialer.start(target, ["true"])) as one,
+        contextlib.closing(dialer.start(target, ["true"])) as two,
+    ):
+        assert one._connection.config is not two._connection.config

@@ -102,7 +102,8 @@ def test_a_command_is_listed_as_beyond_undo(gpurig, host):
 
 
 def test_a_second_run_waits_for_the_lock_then_plans_afresh(gpurig, host):
-    waits = "touch /srv/started; until [ -e /srv/go ]; do sleep 0.05; done; printf '[global]\\nretries = 9\\n' >/etc/pip.conf"
+    waits = "touch /srv/started; until [ -e /srv/go ]; do sleep 0.05; done;"
+    waits += "printf '[global]\\nretries = 9\\n' >/etc/pip.conf"
     first = gpurig.start("apply", gpurig.playbook({"shell": waits}, become=True), *host.flags)
     while not host.path("/srv/started").exists():
         assert first.poll() is None
