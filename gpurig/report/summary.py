@@ -1,6 +1,8 @@
 """The summary of a run, host by host."""
 
+import functools
 import itertools
+import posixpath
 from collections import Counter
 from collections.abc import Iterable
 from typing import TextIO
@@ -49,15 +51,24 @@ def show_history(stream: TextIO, report: Report, verbose: bool) -> None:
 def _show_changes(stream: TextIO, changes: list[ChangeRecord], in_full: bool) -> None:
     for task, of_task in itertools.groupby(changes, lambda change: change.task):
         say(stream, f"  {task}", "bold")
-        for (action, folder), run in itertools.groupby(
-            of_task, lambda each: (each.action, each.target.rpartition("/")[0])
-        ):
+        listed = list(of_task)
+        top = posixpath.commonpath([each.target for each in listed if each.action == "write"] or ["/"])
+        for (action, folder), run in itertools.groupby(listed, functools.partial(_kind_and_place, top)):
             alike = list(run)
             if len(alike) > _MOST_ALIKE and not in_full and action != "run":
-                say(stream, f"    {action:8} {len(alike)} files in {folder}")
+                say(stream, f"    {action:8} {len(alike)} paths in {folder}")
                 continue
             for change in alike:
                 _show_change(stream, change)
+
+
+def _kind_and_place(top: str, change: ChangeRecord) -> tuple[str, str]:
+    """A whole tree below `top` counts as one place."""
+    folder = posixpath.dirname(change.target)
+    if folder.startswith(f"{top}/"):
+        folder = "/".join(folder.split("/")[: top.count("/") + 2])
+        return "write" if change.action == "mkdir" else change.action, folder
+    return change.action, folder
 
 
 def _show_change(stream: TextIO, change: ChangeRecord) -> None:

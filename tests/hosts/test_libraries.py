@@ -258,3 +258,11 @@ def test_a_rerun_of_the_standard_playbook_takes_few_round_trips(gpurig, host, ar
     gpurig("apply", playbook, *host.flags)
     rerun = gpurig("apply", playbook, *host.flags, "--json").host
     assert (rerun["status"], rerun["round_trips"]) == ("ok", 2)
+
+
+def test_deep_headers_of_the_previous_nccl_go(gpurig, host, tmp_path):
+    deep = "include/nccl_device/gin/gdaki/doca_gpunetio/common/old.h"
+    host.write(f"/usr/local/{deep}", "")
+    files = {"lib/libnccl.so.2": compiled("libnccl.so.2", "int x;"), "include/nccl.h": b""}
+    run = gpurig.setup(*host.flags, "--nccl", pack(tmp_path / "nccl.tgz", files))
+    assert ("remove", f"/usr/local/{deep}") in run.changes

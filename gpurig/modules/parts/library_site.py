@@ -15,12 +15,14 @@ from gpurig.planning.changes import Plan
 from gpurig.planning.host import Host
 from gpurig.planning.view import Look, escape
 
+_HEADER_DEPTH = 8  # NCCL's device headers lie six levels down
+
 
 def hints(kind: LibraryKind, host: Host) -> Iterator[Look]:
     for root in map(escape, (host.scope.cuda_link, host.scope.base)):
         yield Look(f"{root}/include/{kind.name}*", ("cheap sha256",), kind.macro_search, pattern=True)
-        yield Look(f"{root}/include/{kind.name}*/*", ("cheap sha256",), pattern=True)
-        yield Look(f"{root}/include/{kind.name}*/*/*", ("cheap sha256",), pattern=True)
+        for depth in range(1, _HEADER_DEPTH):
+            yield Look(f"{root}/include/{kind.name}*{'/*' * depth}", ("cheap sha256",), pattern=True)
         for lib in ("lib64", "lib"):
             yield Look(f"{root}/{lib}/lib{kind.name}*", ("cheap sha256", "elf"), pattern=True)
 
@@ -56,7 +58,7 @@ class Site:
         return [name for name in found if re.fullmatch(self.kind.libraries, name)]
 
     def header_names(self) -> list[str]:
-        patterns = [f"{escape(self.include)}/{self.kind.name}*{'/*' * depth}" for depth in range(3)]
+        patterns = [f"{escape(self.include)}/{self.kind.name}*{'/*' * depth}" for depth in range(_HEADER_DEPTH)]
         self.host.view.prefetch(Look(pattern, ("cheap sha256",), pattern=True) for pattern in patterns)
         found = [path.removeprefix(f"{self.include}/") for pattern in patterns for path in self.host.view.glob(pattern)]
         return [name for name in found if re.fullmatch(self.kind.headers, name)]
