@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpurig.cli.command import Values
 from gpurig.cli.invocation import Invocation
-from gpurig.engine.rendering import PLACES, rendered
+from gpurig.engine.rendering import PLACES, edits
 from gpurig.errors import InputError, Place
 from gpurig.formats import Damaged
 from gpurig.inputs.document import read_text
@@ -23,17 +23,19 @@ def run_render(values: Values) -> int:
         invocation.problems.add(Place("--out"), "It is needed: name the folder to write into.")
     invocation.accept_inputs()
     folder = Path(values.out).expanduser()
-    existing = {name: read_text(folder / name) for name in PLACES[system] if (folder / name).exists()}
+    texts = {}
+    for name, edit in edits(system, pip, conda).items():
+        try:
+            texts[name] = edit(read_text(folder / name) if (folder / name).exists() else "")
+        except Damaged as error:
+            raise InputError.at(Place(str(folder / name), error.line), f"It {error}.") from None
     try:
-        texts = rendered(system, pip, conda, existing)
         for name, text in {} if values.check else texts.items():
             if text:
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(text.replace("\n", "\r\n" if system == "windows" else "\n").encode())
             else:
                 (folder / name).unlink(missing_ok=True)
-    except Damaged as error:
-        raise InputError.at(Place(str(folder)), f"A file in it {error}.") from None
     except OSError as error:
         raise InputError.at(Place("--out"), f"Cannot write {error.filename}: {error.strerror}.") from None
     files = {str(folder / name): PLACES[system][name] for name, text in texts.items() if text}

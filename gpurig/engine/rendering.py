@@ -1,5 +1,7 @@
 """The mirror files for a machine that gpurig does not reach."""
 
+from collections.abc import Callable
+
 from gpurig.catalog.mirrors import UPSTREAM
 from gpurig.formats import condarc, pip_conf, uv_toml
 from gpurig.modules.conda_config import CondaConfig
@@ -17,14 +19,14 @@ PLACES = {
 }
 
 
-def rendered(system: str, pip: PipConfig | None, conda: CondaConfig | None, existing: dict[str, str]) -> dict[str, str]:
-    """The new text of each file, merged into the existing one as on a host. Empty text means no file."""
+def edits(system: str, pip: PipConfig | None, conda: CondaConfig | None) -> dict[str, Callable[[str], str]]:
+    """For each file, what makes its new text of the existing one, as on a host. Empty text means no file."""
     pip_name, uv_name, conda_name = PLACES[system]
-    texts = {}
+    found: dict[str, Callable[[str], str]] = {}
     if pip and pip.wanted:
         url = None if pip.wanted == UPSTREAM else pip.wanted
-        texts[pip_name] = pip_conf.with_index(existing.get(pip_name, ""), url)
-        texts[uv_name] = uv_toml.with_index(existing.get(uv_name, ""), url)
+        found[pip_name] = lambda text: pip_conf.with_index(text, url)
+        found[uv_name] = lambda text: uv_toml.with_index(text, url)
     if conda:
-        texts[conda_name] = condarc.with_settings(existing.get(conda_name, ""), conda.settings)
-    return texts
+        found[conda_name] = lambda text: condarc.with_settings(text, conda.settings)
+    return found

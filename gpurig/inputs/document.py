@@ -93,6 +93,9 @@ def load(path: Path) -> Any:
 
 
 def parse(text: str, source: str) -> Any:
+    if odd := re.search(r"(?m)^(?:[ -]*[\w.-]+:| *-|)[\u00a0\u3000]|\A```", text):
+        what = "a Markdown fence. Remove it" if odd[0] == "```" else "a no-break or full-width space. Type a plain one"
+        raise InputError.at(Place(source, text.count("\n", 0, odd.start()) + 1), f"This line has {what}.")
     try:
         return _Builder(_json_as_yaml(text), source).document()
     except yaml.MarkedYAMLError as error:

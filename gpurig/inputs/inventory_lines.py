@@ -18,6 +18,7 @@ _QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)\"""")
 
 
 def read_lines(text: str, source: str, inventory: Inventory) -> None:
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text)  # colours, in a list saved from a terminal
     lines = [(line.strip(), Place(source, number)) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(line, place) for line, place in lines if line and line[0] not in "#;"]
     if any(_section(line) or re.search(r"\sansible_\w+=", line) for line, _ in lines):

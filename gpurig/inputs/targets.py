@@ -119,9 +119,9 @@ def target_for(host: str, variables: Variables, flags: LoginFlags, problems: Pro
 
 def _check_names(variables: Variables, problems: Problems) -> None:
     for name, _, place in variables.written.located():
-        if not name.startswith("ans") or name in _KNOWN or name in FACT_NAMES or _HARMLESS.fullmatch(name):
+        if not name.lower().startswith("ans") or name in _KNOWN or name in FACT_NAMES or _HARMLESS.fullmatch(name):
             continue
-        if close := difflib.get_close_matches(name, _KNOWN, n=1, cutoff=0.9):
+        if close := difflib.get_close_matches(name.lower(), _KNOWN, n=1, cutoff=0.9):
             problems.add(place, f"'{name}' looks mistyped. Did you mean '{close[0]}'?")
         elif name.startswith("ansible_"):
             problems.warn(place, f"gpurig does not use {name}.")

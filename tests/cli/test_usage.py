@@ -95,6 +95,8 @@ def test_the_example_inventories(gpurig, name):
 def test_render(gpurig):
     gpurig("render", "--mirror", "tuna", "--os", "windows", "--out", "win")
     gpurig("render", "--mirror", "tuna", "--os", "macos", "--out", "mac")
+    (gpurig.home / "uv.toml").write_text("\n[[index]")
+    assert "uv.toml:2: It is not valid TOML" in gpurig("render", "--mirror", "tuna", "--out", gpurig.home, code=1).err
     gpurig.setup("--mirror", "tuna", "--scope", "user")
     on_host = {"pip.conf": ".config/pip/pip.conf", "uv.toml": ".config/uv/uv.toml", ".condarc": ".condarc"}
     for name, path in on_host.items():

@@ -32,6 +32,8 @@ MISTAKES = {
     "an open quote": ('a: "x\nb: 1\n', "f:1: This is not valid YAML"),
     "a control character": ("a: 1\nb: \x07", "f:2: .*control character"),
     "two documents": ("a: 1\n---\nb: 2", "f:2: A second document"),
+    "a no-break space": ("a:\n  b:\u00a01", "f:2: .*no-break"),
+    "a pasted fence": ("```yaml\na: 1\n```", "f:1: .*Markdown fence"),
     "vault": ("a: !vault x", "Vault is not supported"),
     "nesting": ("[" * 5000, "deeper than 100 levels"),
     "aliases": (BOMB, "more than 2,000,000 values"),

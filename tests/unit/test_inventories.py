@@ -38,6 +38,7 @@ NAMES = {
     "a digit before the bracket": ("n0[10-11]", "n010 n011"),
     "brackets multiply": ("rack[0-1]_blade[0-1]", "rack0_blade0 rack0_blade1 rack1_blade0 rack1_blade1"),
     "comments and blank lines": ("# n[1-9] are down\n\n a  # and b[1]\n\nc", "a c"),
+    "colours": ("\x1b[1;32mn[1-2]\x1b[0m", "n1 n2"),
     "one address, two ports": ("gate:2201\ngate:2202", "gate:2201 gate:2202"),
     "null hosts": (
         "all:\n  hosts:\n  children:\n    g:\n      children:\n        h:\n          hosts:\n            a:",
@@ -91,6 +92,7 @@ MISTAKES = {
     "a mistyped child": ("[gpu]\na\n[all:children]\ngpus", "4: There is no section [gpus]. Did you mean 'gpu'?"),
     "a mistyped kind": ("[g]\na\n[g:var]", "3: A section cannot be ':var'. Did you mean 'vars'?"),
     "a mistyped variable": ("a ansible_prot=22", "1: 'ansible_prot' looks mistyped. Did you mean 'ansible_port'?"),
+    "a variable in capitals": ("[g]\na ANSIBLE_USER=me", "Did you mean 'ansible_user'?"),
     "a loop of groups": ("[a:children]\nb\n[b:children]\na", "4: The group 'a' would contain itself"),
     "a bad port": ("a ansible_port=99999", "1: ansible_port must be a whole number"),
     "an option for a host": ("-oProxyCommand=x", "is not a host's name"),
