@@ -10,12 +10,9 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import task
 
-from gpurig.cli.commands import COMMANDS
-from gpurig.cli.program import check_command_line
+from gpurig.api import mount
 
 ROOT = Path(__file__).parent
-
-check_command_line("invoke")
 
 
 def _python(*arguments: str) -> None:
@@ -45,4 +42,5 @@ def bench(context: Context, megabytes: int = 1024) -> None:
     _python("-m", "benchmarks.large_archive", str(megabytes))
 
 
-namespace = Collection(*COMMANDS.values(), test, lint, bench)
+namespace = Collection(test, lint, bench)
+mount(namespace)

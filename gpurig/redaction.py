@@ -21,6 +21,12 @@ def remember_secret(secret: str) -> None:
         _known_secrets.add(secret)
 
 
+def remember_if_secret(name: str, value: object) -> None:
+    """`db_password` holds a secret; `password_file` does not."""
+    if isinstance(value, str) and (found := SECRET_NAME.search(name)) and found.end() == len(name):
+        remember_secret(value)
+
+
 def redact_urls(text: str) -> str:
     for pattern in (_URL_PASSWORD, _URL_TOKEN, _BARE_PROXY_PASSWORD):
         text = pattern.sub(rf"\g<1>{MASK}@", text)

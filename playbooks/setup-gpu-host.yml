@@ -1,14 +1,14 @@
 # What `gpurig setup-gpu-host` runs. Each flag sets a variable: --pip-index is gpurig_pip_index.
-# An inventory can set the same variables for each host or group; a flag wins.
+# An inventory can set the same variables for each host or group.
 - name: Set up a GPU host
   hosts: all
   become: true
   vars:
-    names_pip: "{{ gpurig_mirror is defined or gpurig_pip_index is defined }}"
-    names_conda: "{{ gpurig_mirror is defined or gpurig_conda_channels is defined }}"
+    names_pip: "{{ gpurig_mirror | default(omit) != omit or gpurig_pip_index | default(omit) != omit }}"
+    names_conda: "{{ gpurig_mirror | default(omit) != omit or gpurig_conda_channels | default(omit) != omit }}"
     names_stack: >-
-      {{ gpurig_cuda is defined or gpurig_cudnn is defined or gpurig_nccl is defined
-         or gpurig_ld_library_path is defined }}
+      {{ gpurig_cuda | default(omit) != omit or gpurig_cudnn | default(omit) != omit
+         or gpurig_nccl | default(omit) != omit or gpurig_ld_library_path | default(omit) != omit }}
     names_nothing: "{{ not (names_pip or names_conda or names_stack) }}"
   tasks:
     - pip_config:
@@ -31,10 +31,10 @@
         source: "{{ gpurig_cudnn | default(omit) }}"
         checksum: "{{ gpurig_cudnn_checksum | default(omit) }}"
         remote_src: "{{ gpurig_remote_src | default(omit) }}"
-      when: gpurig_cudnn is defined or gpurig_cudnn_checksum is defined or names_nothing
+      when: gpurig_cudnn | default(omit) != omit or gpurig_cudnn_checksum | default(omit) != omit or names_nothing
 
     - nccl:
         source: "{{ gpurig_nccl | default(omit) }}"
         checksum: "{{ gpurig_nccl_checksum | default(omit) }}"
         remote_src: "{{ gpurig_remote_src | default(omit) }}"
-      when: gpurig_nccl is defined or gpurig_nccl_checksum is defined or names_nothing
+      when: gpurig_nccl | default(omit) != omit or gpurig_nccl_checksum | default(omit) != omit or names_nothing

@@ -1,21 +1,23 @@
 """Applies one batch of changes, all or none: stage, journal, then rename."""
 
+import contextlib
 import os
 from typing import Dict, List, Optional
 
 from . import files, staging, system, undoing
-from .journal import Journal, Run
+from .journal import MOST_BYTES, Journal, Run
 from .link import Link
 from .looking import node_at
 from .memo import SMALL_FILE
 from .running import refresh_loader
 from .staging import changing
-from .wire import Message, Stale
+from .wire import Message, Refused, Stale
 
 
 def apply(request: Message, journal: Journal, link: Link) -> Message:
     steps: List[Message] = request["steps"]
     _check_unchanged(steps)
+    _check_room_for_previous(steps, journal)
     journal.expect_scratch(staging.choose_names(steps))
     try:
         staging.stage(steps, link)
@@ -34,12 +36,14 @@ def apply(request: Message, journal: Journal, link: Link) -> Message:
             raise
     finally:
         journal.sweep()
+    if any(step.get("whole") for step in steps):
+        journal.unsealed = run
     return {"batch": name}
 
 
 def _check_unchanged(steps: List[Message]) -> None:
     seen = set()
-    replaced = {step["path"] for step in steps}
+    replaced = {step["path"] for step in steps if step["do"] != "attributes"}
     for step in steps:
         path, folder = step["path"], os.path.dirname(step["path"])
         if path in seen or folder in replaced:
@@ -51,10 +55,22 @@ def _check_unchanged(steps: List[Message]) -> None:
             raise Stale("{} keeps changing while gpurig works on it.".format(path))
 
 
+def _check_room_for_previous(steps: List[Message], journal: Journal) -> None:
+    """Files from another disk are copied into the journal, and a folder of data could fill the system's."""
+    size, device = 0, os.stat(journal.state).st_dev
+    for path in {step["path"] for step in steps if step["do"] != "attributes"}:
+        with contextlib.suppress(OSError):
+            status = os.lstat(path)
+            size += status.st_size if status.st_dev != device or status.st_nlink > 1 else 0
+    if size > min(MOST_BYTES, system.free_bytes(journal.state)):
+        text = "To be undone, this needs {:,} bytes in {}, more than it can hold. Move or delete the old files by hand."
+        raise Refused(text.format(size, journal.state))
+
+
 def _save_previous(steps: List[Message], run: Run, batch: str, journal: Journal) -> List[Message]:
     """One entry for each path: how it was, the kept file, and every state that the batch takes it through."""
     entries: Dict[str, Message] = {}
-    for step in steps:
+    for number, step in enumerate(steps):
         path = step["path"]
         with changing(path):
             if path not in entries:
@@ -63,8 +79,9 @@ def _save_previous(steps: List[Message], run: Run, batch: str, journal: Journal)
                 before = None if below_new_folder else files.state_of(path, journal.memo)
                 entries[path] = {"path": path, "task": step["task"], "before": before, "after": []}
             entry = entries[path]
+            entry.update({key: True for key in ("private", "whole") if step.get(key)})
             if step["do"] != "attributes" and (entry["before"] or {}).get("kind") == "file" and "saved" not in entry:
-                entry["saved"] = "{}-{}".format(batch, len(os.listdir(run.folder)))
+                entry["saved"] = "{}-{}".format(batch, number)
                 status = os.stat(path)
                 # A large file changes its name instead of being copied, unless another name could still alter it.
                 share = status.st_size > SMALL_FILE and status.st_nlink == 1
@@ -81,13 +98,16 @@ def _prepare(step: Message, current: Optional[Message]) -> Optional[Message]:
     if step["do"] == "attributes":
         return dict(current or {}, **wanted)
     if step["do"] == "mkdir":
-        return {"kind": "directory"}
+        return dict(wanted, kind="directory")
     if step["do"] == "link":
-        return {"kind": "link", "target": step["target"]}
+        files.set_attributes(step["staged"], wanted)
+        return dict(wanted, kind="link", target=step["target"])
     if current and current["kind"] == "file":
         wanted = dict({key: current[key] for key in ("uid", "gid")}, **wanted)
         system.copy_labels(step["path"], step["staged"])
     files.set_attributes(step["staged"], wanted)
+    if "mtime" in step:
+        os.utime(step["staged"], (step["mtime"], step["mtime"]))
     status = os.stat(step["staged"])
     return {"kind": "file", "sha256": step["sha256"], "mode": step["mode"], "uid": status.st_uid, "gid": status.st_gid}
 
@@ -102,8 +122,11 @@ def _commit(steps: List[Message], refresh: bool, journal: Journal) -> None:
                 files.remove(path)
             elif step["do"] == "mkdir":
                 files.make_folders(path)
+                files.set_attributes(path, step)
             else:
                 files.set_attributes(path, step)
+                if step.get("touch"):
+                    os.utime(path)
         if step["do"] == "write":
             journal.memo.remember(path, os.stat(path), "sha256", step["sha256"])
     for folder in {os.path.dirname(step["path"]) for step in steps}:

@@ -8,6 +8,7 @@ import re
 import stat
 import tarfile
 import tempfile
+import time
 import zipfile
 import zlib
 from typing import IO, Callable, Iterator, List, NamedTuple, Optional
@@ -33,6 +34,7 @@ class Entry(NamedTuple):
     name: str
     target: Optional[str]  # of a link, relative to the link's folder
     file: Optional[IO[bytes]]  # of a regular file; readable until the next entry is asked for
+    marks: Optional[Message] = None  # kind, mode, mtime and owner, as far as the archive has them
 
 
 def index(path: str, selection: Message, tell: Callable[[str], None], keep_in: Optional[str] = None) -> List[Message]:
@@ -44,10 +46,11 @@ def index(path: str, selection: Message, tell: Callable[[str], None], keep_in: O
     is_folder, total = os.path.isdir(path), 0
     with reading(path):
         for entry in _folder_entries(path, selection["names"]) if is_folder else entries(path):
-            if not re.search(selection["names"], entry.name):
+            marks = {"marks": entry.marks} if selection.get("marks") else {}
+            if not re.search(selection["names"], entry.name) or not (marks or entry.file or entry.target):
                 continue
             if entry.file is None:
-                members.append({"name": entry.name, "target": entry.target})
+                members.append(dict(marks, name=entry.name, target=entry.target))
                 continue
             tell(entry.name)
             if is_folder:
@@ -59,7 +62,7 @@ def index(path: str, selection: Message, tell: Callable[[str], None], keep_in: O
                     total += copy.write(chunk)
                     if total > MOST_BYTES:
                         raise Refused("unpacks to more than {} GiB, the limit".format(MOST_BYTES >> 30))
-                members.append(_describe(entry.name, copy, selection))
+                members.append(dict(_describe(entry.name, copy, selection), **marks))
     return members
 
 
@@ -88,8 +91,9 @@ def entries(path: str) -> Iterator[Entry]:
         landing = posixpath.join(posixpath.dirname(entry.name), entry.target or "")
         if _escapes(entry.name) or _escapes(landing):
             raise Refused("has a member that escapes its folder ({!r}), so it is not trusted".format(entry.name))
-        if entry.file is not None or entry.target is not None:
-            yield entry._replace(name=posixpath.normpath(entry.name))
+        name = posixpath.normpath(entry.name)
+        parts = ["."] * (entry.name.startswith("./") and name != ".") + name.split("/")  # tar counts a leading ./
+        yield entry._replace(name=name, marks=dict(entry.marks or {}, parts=parts))
 
 
 def _escapes(name: str) -> bool:
@@ -102,11 +106,14 @@ def _zip_entries(path: str) -> Iterator[Entry]:
         for member in archive.infolist():
             if member.filename.endswith(".tar.zst"):
                 raise Refused("is a conda package. Unpack it (`cph extract`) and name the folder")
+            mode = member.external_attr >> 16
+            marks: Message = {"kind": "directory" if member.filename.endswith("/") else "file"}
+            marks.update(mode=mode & 0o777 or None, mtime=int(time.mktime((*member.date_time, 0, 0, -1))))
             with archive.open(member) as file:
-                if stat.S_ISLNK(member.external_attr >> 16):
-                    yield Entry(member.filename, os.fsdecode(file.read(4096)), None)
+                if stat.S_ISLNK(mode):
+                    yield Entry(member.filename, os.fsdecode(file.read(4096)), None, dict(marks, kind="link"))
                 else:
-                    yield Entry(member.filename, None, None if member.filename.endswith("/") else file)
+                    yield Entry(member.filename, None, file if marks["kind"] == "file" else None, marks)
 
 
 def _tar_entries(path: str, head: bytes) -> Iterator[Entry]:
@@ -119,13 +126,24 @@ def _tar_entries(path: str, head: bytes) -> Iterator[Entry]:
         raise Refused("needs Python's {} module, which is missing. Unpack it first".format(compression)) from None
     with opener(path, "rb") as stream, tarfile.open(fileobj=stream, mode="r|", bufsize=64 << 10) as archive:
         for member in archive:
+            kinds = {
+                "file": member.isfile(),
+                "directory": member.isdir(),
+                "link": member.issym(),
+                "copy": member.islnk(),
+            }
+            marks: Message = {
+                "kind": next((kind for kind in kinds if kinds[kind]), "other"),
+                "mtime": int(member.mtime),
+            }
+            marks.update(mode=member.mode & 0o7777, owner=[member.uname, member.uid], group=[member.gname, member.gid])
             if member.islnk() and not _escapes(member.linkname):
                 folder = posixpath.dirname("/" + member.name)
-                yield Entry(member.name, posixpath.relpath("/" + member.linkname, folder), None)
+                yield Entry(member.name, posixpath.relpath("/" + member.linkname, folder), None, marks)
             elif member.issym() or member.islnk():
-                yield Entry(member.name, member.linkname if member.issym() else "/", None)
+                yield Entry(member.name, member.linkname if member.issym() else "/", None, marks)
             else:
-                yield Entry(member.name, None, archive.extractfile(member) if member.isfile() else None)
+                yield Entry(member.name, None, archive.extractfile(member) if member.isfile() else None, marks)
         # tarfile takes a bad or missing header for the end, and stops before the compression's checksum.
         rest: IO[bytes] = archive.fileobj  # type: ignore[assignment]
         if any(chunk.strip(b"\0") for chunk in contents.chunks(rest)) or rest.tell() < archive.offset + 512:

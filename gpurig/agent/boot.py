@@ -31,4 +31,4 @@ class _Importer:
 
 def boot(sources: Dict[str, str]) -> None:
     sys.meta_path.insert(0, _Importer(sources))
-    importlib.import_module(PACKAGE + ".main").main(int(sys.argv[1]))
+    importlib.import_module(PACKAGE + ".main").main(int(sys.argv[1]), sys.argv[2])

@@ -64,7 +64,7 @@ def set_attributes(path: str, wanted: Message) -> None:
         try:
             os.lchown(path, *owner)
         except PermissionError:
-            raise Refused("cannot keep the owner ({}:{}); run as that user or as root".format(*owner)) from None
+            raise Refused("only root can give it the owner {}:{}. Use `become: true`".format(*owner)) from None
     if "mode" in wanted and not os.path.islink(path):
         os.chmod(path, wanted["mode"])  # after chown, which clears set-id bits
 

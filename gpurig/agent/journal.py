@@ -10,7 +10,7 @@ import shutil
 import time
 from typing import Callable, List, Optional
 
-from . import files, system, wire
+from . import files, system, trees, wire
 from .memo import Memo
 from .system import ENCODING
 from .wire import Message, Refused
@@ -57,6 +57,16 @@ class Run:
             if saved.startswith(name + "-"):
                 os.unlink(self.path(saved))
 
+    def seal(self) -> None:
+        """Note what programs have left in the run's whole folders, so that `undo` can tell later work in them."""
+        for name in self.batch_names():
+            batch = self.batch(name)
+            whole = [entry for entry in batch["entries"] if entry.get("whole") and os.path.isdir(entry["path"])]
+            for entry in whole:
+                entry["fingerprint"] = trees.fingerprint(entry["path"])
+            if whole:
+                self.record(name, batch)
+
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
 
@@ -80,6 +90,7 @@ class Journal:
     def __init__(self, state: str, memo: Memo) -> None:
         self.state, self.memo = state, memo
         self._lock: Optional[int] = None
+        self.unsealed: Optional[Run] = None
 
     def runs(self) -> List[Run]:
         """Oldest first, in the order in which they reached this host."""
@@ -133,6 +144,8 @@ class Journal:
         """Keep the journal within its bounds, and remove one that holds nothing, with the folders made for it."""
         if self._lock is None:
             return
+        if self.unsealed:
+            self.unsealed.seal()
         size = 0
         for age, run in enumerate(reversed(self.runs())):
             size += run.size()

@@ -6,11 +6,12 @@ import os
 import stat
 from typing import Dict, List, Optional
 
-from . import contents, paths
+from . import contents, paths, system
 from .memo import SMALL_FILE, Memo, stamp
 from .wire import Message
 
 LARGEST_CONTENT = 16 << 20
+LARGEST_TREE = 100000
 
 
 def node_at(path: str) -> Optional[Message]:
@@ -21,28 +22,45 @@ def node_at(path: str) -> Optional[Message]:
     except OSError as error:
         return {"kind": "other", "error": error.strerror}
     node: Message = {"kind": "other", "mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid, "gid": status.st_gid}
+    node["mtime"] = int(status.st_mtime)
     if stat.S_ISREG(status.st_mode):
         node.update(kind="file", size=status.st_size, stamp=stamp(status))
     elif stat.S_ISLNK(status.st_mode):
         node.update(kind="link", target=os.readlink(path), stamp=stamp(status))
     elif stat.S_ISDIR(status.st_mode):
         node.update(kind="directory", stamp="directory")
+        if not os.access(path, os.W_OK):
+            node["refusal"] = system.write_refusal(path)
     return node
 
 
 class Survey:
     def __init__(self, memo: Memo) -> None:
-        self._memo = memo
-        self._nodes: Dict[str, Optional[Message]] = {}
+        self._memo, self._spare = memo, 2 * LARGEST_CONTENT  # bytes, for content that is merely welcome
+        self._nodes: Dict[str, Optional[Message]] = {"/": node_at("/")}
         self._listings: Dict[str, List[str]] = {}
 
     def answer(self, looks: List[Message]) -> Message:
+        identities = {
+            look["identity"]: system.identity(*look["identity"].split(" ", 1)) for look in looks if "identity" in look
+        }
         for look in looks:
-            found = paths.expand(look["path"], self._link_target, self._listing) if look["pattern"] else [look["path"]]
+            found = (
+                paths.expand(look["path"], self._link_target, self._listing) if look.get("pattern") else [look["path"]]
+            )
             for path in found:
                 with contextlib.suppress(paths.LinkLoop):  # the controller meets the same loop, and names it
                     self._study(paths.resolve(path, self._link_target), look)
-        return {"nodes": self._nodes, "listings": self._listings}
+                    if look.get("tree"):
+                        self._walk(paths.resolve(path, self._link_target, follow=False))
+        return {"nodes": self._nodes, "listings": self._listings, "identities": identities}
+
+    def _walk(self, top: str) -> None:
+        """Stops just past the limit, where the controller refuses."""
+        found = [top]
+        for path in found:
+            if (self._node(path) or {}).get("kind") == "directory" and len(found) <= LARGEST_TREE:
+                found += [os.path.join(path, name) for name in self._listing(path)[: LARGEST_TREE + 1]]
 
     def _node(self, path: str) -> Optional[Message]:
         if path not in self._nodes:
@@ -62,16 +80,17 @@ class Survey:
 
     def _study(self, path: str, look: Message) -> None:
         node = self._node(path)
-        if node is None or node["kind"] != "file" or not (look["details"] or look["search"]):
+        if node is None or node["kind"] != "file" or not ("details" in look or "search" in look):
             return
         try:
-            self._read(path, node, look["details"], look["search"])
+            self._read(path, node, look.get("details", []), look.get("search", ""))
         except OSError as error:
             node["error"] = error.strerror
 
     def _read(self, path: str, node: Message, details: List[str], pattern: str) -> None:
         with open(path, "rb") as file:
-            if "content" in details:
+            if "content" in details or ("small content" in details and node["size"] <= min(SMALL_FILE, self._spare)):
+                self._spare -= node["size"]
                 data = file.read(LARGEST_CONTENT + 1)
                 if len(data) > LARGEST_CONTENT:
                     raise OSError(0, "larger than {} MiB".format(LARGEST_CONTENT >> 20))

@@ -12,12 +12,12 @@ from .service import Service, describe_failure
 from .wire import Garbled, Message
 
 
-def main(login_uid: int) -> None:
+def main(login_uid: int, login_path: str) -> None:
     for number in (signal.SIGINT, signal.SIGHUP):  # the controller decides when to stop, by closing the pipe
         signal.signal(number, lambda *_: None)
     link = Link(0, 1)
     link.send({"result": system.describe_machine(login_uid)})
-    workers = _Workers(link)
+    workers = _Workers(link, {login_uid: login_path})
     service = Service(link)
     with contextlib.suppress(EOFError, BrokenPipeError, Garbled):
         while True:
@@ -38,8 +38,8 @@ def main(login_uid: int) -> None:
 class _Workers:
     """One forked process for each other user. It keeps that user's lock, and talks to the controller itself."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, link: Link, paths: Dict[int, str]) -> None:
+        self._link, self._paths = link, paths  # sudo has reset the PATH of the user who logged in
         self._running: Dict[int, Tuple[int, int, int]] = {}
 
     def delegate(self, request: Message) -> None:
@@ -74,7 +74,7 @@ class _Workers:
 
     def _work(self, user: Message, parent: Link) -> None:
         try:
-            system.drop_privileges(user)
+            system.drop_privileges(user, self._paths.get(user["uid"]))
         except OSError as error:
             self._link.send(describe_failure(error))
             return

@@ -3,11 +3,13 @@
 import codecs
 import contextlib
 import os
+import re
 import selectors
 import signal
 import subprocess
+import threading
 import time
-from typing import Callable, List, Optional
+from typing import IO, Callable, Dict, List, Optional
 
 from . import system
 from .wire import Message, Refused
@@ -16,22 +18,44 @@ KEPT_OUTPUT = 4 << 20
 
 
 def run(request: Message, tell: Optional[Callable[[str], None]] = None) -> Message:
-    environment = dict(os.environ, **request.get("environment", {}))
+    """A program that cannot start ends with the number of the error, as in Ansible."""
+    merged = dict(os.environ, **request.get("environment", {}))
+    environment = {name: value for name, value in merged.items() if value is not None}
+    argv = [_expanded(word, environment) if request.get("expand") else word for word in request["argv"]]
+    given = request.get("stdin")
     try:
         process = subprocess.Popen(
-            request["argv"],
+            argv,
             cwd=request.get("directory"),
-            env={name: value for name, value in environment.items() if value is not None},
-            stdin=subprocess.DEVNULL,
+            env=environment,
+            stdin=subprocess.DEVNULL if given is None else subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            bufsize=0,
             start_new_session=True,
         )
     except OSError as error:
-        raise Refused("Cannot run {}: {}.".format(error.filename or request["argv"][0], error.strerror)) from None
+        said = "Cannot run {}: {}.".format(error.filename or argv[0], error.strerror)
+        return {"code": error.errno, "stdout": "", "stderr": said}
+    if given is not None:
+        threading.Thread(target=_feed, args=(process.stdin, os.fsencode(given)), daemon=True).start()
     with process:
         stdout, stderr = _collect(process, request.get("timeout"), tell)
     return {"code": process.returncode, "stdout": stdout, "stderr": stderr}
+
+
+def _expanded(word: str, environment: Dict[str, str]) -> str:
+    variable = r"\$(?:(\w+)|\{(\w+)\})"
+    return os.path.expanduser(
+        re.sub(variable, lambda found: environment.get(found.group(1) or found.group(2), found.group()), word)
+    )
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    rest = memoryview(data)
+    with contextlib.suppress(OSError, ValueError), pipe:  # the program need not read it all
+        while rest:
+            rest = rest[pipe.write(rest) :]
 
 
 def refresh_loader() -> None:

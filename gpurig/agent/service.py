@@ -1,12 +1,13 @@
 """Serves the requests of one user. Modules that only changes need are imported late, since most runs only look."""
 
+import base64
 import contextlib
 import os
 from typing import TYPE_CHECKING, Dict
 
 from . import system
 from .link import Link
-from .looking import Survey
+from .looking import LARGEST_CONTENT, Survey
 from .memo import Memo
 from .wire import Garbled, Message, Refused, Stale, to_json
 
@@ -42,6 +43,19 @@ class Service:
 
     def _account(self, request: Message) -> Message:
         return system.account(request["name"])
+
+    def _environment(self, request: Message) -> Message:
+        return dict(os.environ)
+
+    def _network(self, request: Message) -> Message:
+        return system.describe_network()
+
+    def _member(self, request: Message) -> Message:
+        from . import archives
+
+        with archives.reading(request["path"]):
+            files = (entry.file for entry in archives.entries(request["path"]) if entry.name == request["member"])
+            return {"data": base64.b64encode(next(filter(None, files)).read(LARGEST_CONTENT)).decode()}
 
     def _index(self, request: Message) -> Message:
         path, memo = request["path"], self._memo(request)
@@ -79,7 +93,11 @@ class Service:
     def _undo(self, request: Message) -> Message:
         from . import undoing
 
-        return undoing.undo(request, self._journal(request) if request["check"] else self._locked_journal(request))
+        journal = self._journal(request) if request["check"] else self._locked_journal(request)
+        answer = undoing.undo(request, journal)
+        if not journal.runs():  # it may lie in a home that an earlier batch of root's made
+            journal.close()
+        return answer
 
     def _output(self, text: str) -> None:
         self._link.tell(event="output", text=text)

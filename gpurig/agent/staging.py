@@ -8,6 +8,7 @@ from typing import Dict, Iterable, Iterator, List, Tuple
 
 from . import contents, files, system
 from .link import Link
+from .running import run
 from .wire import Garbled, Message, Refused
 
 
@@ -17,7 +18,7 @@ def changing(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        remedy = " Use --become, or a place that you own." if isinstance(error, PermissionError) else ""
+        remedy = " Use `become`, or a place of your own." if isinstance(error, PermissionError) else ""
         raise Refused("Cannot change {}: {}.{}".format(path, error.strerror, remedy)) from None
     except Refused as error:
         raise Refused("Cannot change {}: {}.".format(path, str(error).rstrip("."))) from None
@@ -54,6 +55,9 @@ def stage(steps: List[Message], link: Link) -> None:
         link.send({"event": "upload"})
     for step in uploads:
         _write(step, _uploaded(link))
+    for step in writes:
+        if step.get("validate"):
+            _validate(step)
 
 
 def _check_space(writes: List[Message]) -> None:
@@ -79,14 +83,27 @@ def _uploaded(link: Link) -> Iterator[bytes]:
 def _unpack(archive: str, steps: List[Message], link: Link) -> None:
     from . import archives
 
+    by_member: Dict[str, List[Message]] = {}
+    for step in steps:
+        by_member.setdefault(step["member"], []).append(step)
     with archives.reading(archive):
         for entry in archives.entries(archive):
-            wanted = [step for step in steps if step["member"] == entry.name]
-            if wanted and entry.file is not None:
+            if entry.name in by_member and entry.file is not None:
                 link.tell(event="output", text="unpacking {}\n".format(entry.name))
-                _write(wanted[0], contents.chunks(entry.file))
-                for step in wanted[1:]:
-                    files.duplicate(wanted[0]["staged"], step["staged"], share=False)
+                first, *others = by_member.pop(entry.name)
+                _write(first, contents.chunks(entry.file))
+                for step in others:
+                    files.duplicate(first["staged"], step["staged"], share=False)
+
+
+def _validate(step: Message) -> None:
+    outcome = run({"argv": [word.replace("%s", step["staged"]) for word in step["validate"]], "timeout": 600})
+    if outcome["code"]:
+        said = "" if step.get("private") else (outcome["stdout"] + outcome["stderr"]).strip()[-1000:]
+        text = "The new {} does not pass `{}`, so it is not put in place.\n{}"
+        raise Refused(
+            text.format(step["path"], " ".join(step["validate"]), said.replace(step["staged"], step["path"])).strip()
+        )
 
 
 def _write(step: Message, chunks: Iterable[bytes]) -> None:

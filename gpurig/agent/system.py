@@ -3,10 +3,12 @@
 import contextlib
 import errno
 import fcntl
+import grp
 import os
 import pwd
 import sys
-from typing import List, Union
+import time
+from typing import List, Optional, Union
 
 from .wire import Message, Refused
 
@@ -16,7 +18,8 @@ _REPORTED_VARIABLES = ("PATH", "PIP_", "UV_", "CONDA", "MAMBA", "CUDA_", "XDG_CO
 
 
 def describe_machine(login_uid: int) -> Message:
-    uname = os.uname()
+    uname, umask = os.uname(), os.umask(0o022)
+    os.umask(umask)
     own = account(os.geteuid())
     if login_uid == os.geteuid():
         own["home"] = os.environ.get("HOME") or own["home"]
@@ -28,7 +31,13 @@ def describe_machine(login_uid: int) -> Message:
         "architecture": uname.machine,
         "hostname": uname.nodename,
         "glibc": _glibc_version(),
-        "os_release": _os_release(),
+        "os_release": _first_text("/etc/os-release", "/usr/lib/os-release"),
+        "debian_version": _first_text("/etc/debian_version"),
+        "processors": os.cpu_count() or 1,
+        "memory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
+        "umask": umask,
+        "clock": time.time(),
+        "zone": [time.localtime().tm_zone, time.localtime().tm_gmtoff],
         "python": sys.executable,
         "python_version": "{}.{}.{}".format(*sys.version_info),
         "directory": os.getcwd(),
@@ -53,11 +62,29 @@ def account(user: Union[str, int]) -> Message:
     }
 
 
-def drop_privileges(user: Message) -> None:
+def identity(kind: str, name: str) -> Optional[int]:
+    try:
+        return pwd.getpwnam(name).pw_uid if kind == "user" else grp.getgrnam(name).gr_gid
+    except KeyError:
+        return None
+
+
+def describe_network() -> Message:
+    import socket
+
+    address = None
+    with contextlib.suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect(("192.0.2.1", 9))  # sends nothing: the kernel only chooses a route
+        address = probe.getsockname()[0]
+    return {"fqdn": socket.getfqdn(), "address": address}
+
+
+def drop_privileges(user: Message, path: Optional[str]) -> None:
     os.initgroups(user["name"], user["gid"])
     os.setgid(user["gid"])
     os.setuid(user["uid"])
-    os.environ.update(HOME=user["home"], USER=user["name"], LOGNAME=user["name"])
+    os.environ.update(HOME=user["home"], USER=user["name"], LOGNAME=user["name"], SHELL=user["shell"])
+    os.environ.update({"PATH": path} if path else {})
 
 
 def try_lock(descriptor: int) -> bool:
@@ -93,6 +120,13 @@ def sync_folder(path: str) -> None:
             os.close(descriptor)
 
 
+def write_refusal(path: str) -> str:
+    with contextlib.suppress(OSError):
+        if os.statvfs(path).f_flag & os.ST_RDONLY:
+            return os.strerror(errno.EROFS)
+    return os.strerror(errno.EACCES)
+
+
 def free_bytes(path: str) -> int:
     space = os.statvfs(path)
     if not space.f_blocks:  # some network and FUSE file systems keep no count
@@ -113,8 +147,8 @@ def _glibc_version() -> str:
         return ""
 
 
-def _os_release() -> str:
-    for path in ("/etc/os-release", "/usr/lib/os-release"):
+def _first_text(*paths: str) -> str:
+    for path in paths:
         with contextlib.suppress(OSError), open(path, "rb") as file:
             return file.read(65536).decode(ENCODING, "surrogateescape")
     return ""

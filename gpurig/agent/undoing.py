@@ -3,9 +3,10 @@
 import base64
 import contextlib
 import os
-from typing import Dict, List, Optional, Set
+import shutil
+from typing import Dict, Iterable, List, Optional
 
-from . import files, system
+from . import files, system, trees
 from .journal import Journal, Run
 from .memo import SMALL_FILE
 from .running import refresh_loader
@@ -19,6 +20,8 @@ def history(journal: Journal) -> Message:
         batches = [run.batch(name) for name in run.batch_names()]
         summary = {key: batches[0][key] for key in ("title", "time", "user")}
         changes = [change for batch in batches for change in batch["changes"]]
+        summary["batches"] = dict(zip(run.batch_names(), (batch["sequence"] for batch in batches)))
+        summary["other_users"] = [batch["other_user"] for batch in batches if "other_user" in batch]
         runs.append(dict(summary, id=run.id, partly_undone=run.partly_undone, changes=changes))
     return {"runs": runs}
 
@@ -27,14 +30,15 @@ def undo(request: Message, journal: Journal) -> Message:
     run = journal.find(request["run"])
     if run is None:
         raise Refused("Run {} is no longer in the journal.".format(request["run"]))
-    reversal = _Reversal(run, run.batch_names(), journal, request["force"])
-    reversal.plan(request["diff"])
+    reversal = _Reversal(run, request["batches"], journal, request["force"])
+    reversal.plan(request["diff"], request["gone"])
     if not request["check"]:
         reversal.carry_out()
-        if reversal.edited:
+        if reversal.edited or request["keep"]:
             run.mark_partly_undone()
         else:
-            run.delete()
+            for name in request["batches"]:
+                run.drop(name)
     return {
         "changes": reversal.changes,
         "refresh_loader": reversal.refreshes_loader,
@@ -74,13 +78,14 @@ class _Reversal:
             first["after"] += entry["after"]
             if "saved" in entry:
                 first.setdefault("saved", entry["saved"])
+            first["private"] = first.get("private") or entry.get("private")
 
     @property
     def refreshes_loader(self) -> bool:
         return any(batch["refresh_loader"] for batch in self.batches)
 
-    def plan(self, with_content: bool) -> None:
-        going: Set[str] = set()
+    def plan(self, with_content: bool, gone: Iterable[str] = ()) -> None:
+        going = set(gone)  # in a check, what the run's later batches would have removed by now
         for path, entry in reversed(list(self._entries.items())):
             before, current = entry["before"], files.state_of(path, self._journal.memo)
             if _fits(current, before):
@@ -90,6 +95,9 @@ class _Reversal:
                     self.edited.append(path)
                 continue
             untouched = any(_fits(current, state) for state in entry["after"])
+            if entry.get("whole") and before is None and current and current["kind"] == "directory":
+                untouched = entry.get("fingerprint") == trees.fingerprint(path)
+                current = dict(current, kind="whole")
             replaces_folder = current and current["kind"] == "directory" and (before or {}).get("kind") != "directory"
             if replaces_folder and any(os.path.join(path, name) not in going for name in os.listdir(path)):
                 (self.in_use if before is None else self.edited).append(path)
@@ -97,7 +105,7 @@ class _Reversal:
             if not untouched and not (self._force and self._can_restore(entry, current)):
                 self.edited.append(path)
                 continue
-            if not untouched and current and current["kind"] == "file":
+            if not untouched and current and current["kind"] in ("file", "whole"):
                 self.rescued[path] = self._journal.rescue_path(self._run, path)
             if before is None:
                 going.add(path)
@@ -110,10 +118,17 @@ class _Reversal:
         self._journal.sweep()  # staged files would keep a new folder from being removed
         with contextlib.suppress(OSError):  # a full disk must not stand in the way of freeing it
             self._journal.expect_scratch(list(drafts.values()))
+        for path in drafts:  # an archive may have made read-only folders, which their owner could not empty
+            if self._entries[path]["before"] is None and os.path.isdir(path) and not os.access(path, os.W_OK):
+                with contextlib.suppress(OSError):
+                    files.set_attributes(path, {"mode": 0o700})
         for path, draft in drafts.items():
             with changing(path):
                 if path in self.rescued:
                     os.makedirs(os.path.dirname(self.rescued[path]), 0o700, exist_ok=True)
+                    if os.path.isdir(path):
+                        shutil.move(path, self.rescued[path])
+                        continue
                     files.duplicate(path, self.rescued[path], share=False)
                 self._restore(self._entries[path], draft)
         for folder in {os.path.dirname(path) for path in drafts}:
@@ -133,7 +148,7 @@ class _Reversal:
 
     def _describe(self, entry: Message, current: Optional[Message], with_content: bool) -> Message:
         change = {"path": entry["path"], "task": entry["task"], "action": "restore" if entry["before"] else "remove"}
-        if with_content and ("saved" in entry or entry["before"] is None):
+        if with_content and not entry.get("private") and ("saved" in entry or entry["before"] is None):
             change["old"] = _small_content(entry["path"]) if (current or {}).get("kind") == "file" else ""
             change["new"] = _small_content(self._run.path(entry["saved"])) if "saved" in entry else ""
         return change
@@ -141,7 +156,7 @@ class _Reversal:
     def _restore(self, entry: Message, draft: str) -> None:
         path, before = entry["path"], entry["before"]
         if before is None:
-            files.remove(path)
+            (shutil.rmtree if entry.get("whole") and os.path.isdir(path) else files.remove)(path)
             return
         files.make_folders(os.path.dirname(path))
         is_folder = os.path.isdir(path) and not os.path.islink(path)

@@ -42,5 +42,10 @@ def mirror_name(value: object) -> str:
     return name
 
 
+def is_public_mirror(url: str) -> bool:
+    addresses = (address for each in mirrors().values() for address in (each.pip, each.conda_cloud) if address)
+    return url.partition("://")[2].partition("/")[0] in {urlsplit(address).netloc for address in addresses}
+
+
 def pip_mirror_hosts() -> set[str]:
     return {urlsplit(each.pip).netloc for each in mirrors().values() if each.pip}

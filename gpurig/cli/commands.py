@@ -25,24 +25,32 @@ def setup_gpu_host(values: Values) -> int:
     """
     from gpurig.cli.invocation import Invocation
     from gpurig.errors import Place
-    from gpurig.inputs.document import Verbatim
-    from gpurig.inputs.extra_vars import load_extra_vars
+    from gpurig.inputs.extra_vars import as_data, load_extra_vars
     from gpurig.inputs.playbook import load_shipped
 
     invocation = Invocation("setup-gpu-host", values)
     variables = load_extra_vars(values.extra_vars, invocation.problems)
+    named = [flag for flag in (*MIRRORS, *_STACK) if getattr(values, flag.attribute)]
     for flag in (*MIRRORS, *_STACK):
-        given, place = getattr(values, flag.attribute), Place(flag.spellings[0])
-        if given and flag.kind == "repeatable":
-            variables.put(f"gpurig_{flag.attribute}s", [Verbatim(each) for each in given], place)
-        elif given:
-            variables.put(f"gpurig_{flag.attribute}", given if flag.kind == "switch" else Verbatim(given), place)
+        name = f"gpurig_{flag.attribute}{'s' * (flag.kind == 'repeatable')}"
+        if flag in named:
+            variables.put(name, as_data({name: getattr(values, flag.attribute)})[name], Place(flag.spellings[0]))
+        elif named and name not in variables and (flag in MIRRORS or not set(named) & set(_STACK)):
+            variables.put(name, None, Place(flag.spellings[0]))  # the flags say what to do, not the inventory
     confirm = invocation.has_keyboard and sys.stdout.isatty() and not (values.yes or values.json)
     playbook = load_shipped("setup-gpu-host", invocation.problems)
     return invocation.run_playbook(playbook, variables, invocation.scope("system"), confirm)
 
 
-@command(Flag("playbook", "A file, or a shipped playbook's name.", "positional"), EXTRA_VARS, *SCOPE, *CHANGING, *HOSTS)
+@command(
+    Flag("playbook", "A file, or a shipped playbook's name.", "positional"),
+    EXTRA_VARS,
+    Flag("tags", "Only the tasks with these tags, as a,b.", "repeatable", "t"),
+    Flag("skip-tags", "Not the tasks with these tags.", "repeatable"),
+    *SCOPE,
+    *CHANGING,
+    *HOSTS,
+)
 def apply(values: Values) -> int:
     """Run a playbook. It never asks first; use --check."""
     from gpurig.cli.invocation import Invocation
@@ -50,8 +58,8 @@ def apply(values: Values) -> int:
     from gpurig.inputs.playbook import load_playbook
 
     invocation = Invocation("apply", values)
-    playbook = load_playbook(values.playbook, invocation.problems)
     variables = load_extra_vars(values.extra_vars, invocation.problems)
+    playbook = load_playbook(values.playbook, variables, invocation.problems)
     return invocation.run_playbook(playbook, variables, invocation.scope(None), confirm=False)
 
 
@@ -98,6 +106,25 @@ def render(values: Values) -> int:
     return run_render(values)
 
 
+@command(Flag("name", "One module's name."), JSON)
+def modules(values: Values) -> int:
+    """Print the reference of the playbook modules, as Markdown."""
+    from gpurig.errors import InputError, Place, nearest
+    from gpurig.inputs.tasks import short
+    from gpurig.modules import MODULES
+    from gpurig.report import documents, reference
+
+    name = values.name and short(values.name)
+    if name and name not in MODULES:
+        raise InputError.at(Place("--name"), f"There is no module '{name}'.{nearest(name, MODULES, 'There are')}")
+    described = {each: reference.describe(MODULES[each]) for each in ([name] if name else MODULES)}
+    if values.json:
+        documents.write(sys.stdout, {"modules": described})
+    else:
+        print(reference.as_markdown(described), end="")
+    return 0
+
+
 COMMANDS: dict[str, Command] = {
-    each.name.replace("_", "-"): each for each in (setup_gpu_host, apply, undo, history, inventory, render)
+    each.name.replace("_", "-"): each for each in (setup_gpu_host, apply, undo, history, inventory, render, modules)
 }

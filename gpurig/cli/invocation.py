@@ -12,8 +12,10 @@ from gpurig.engine import runs
 from gpurig.engine.fleet import Options
 from gpurig.engine.results import Report
 from gpurig.errors import Place, Problems
+from gpurig.inputs.assignment import ScopeFlags
+from gpurig.inputs.chosen_hosts import Fleet, HostFlags
 from gpurig.inputs.document import Map
-from gpurig.inputs.job import Fleet, HostFlags, JobBuilder, ScopeFlags
+from gpurig.inputs.job import JobBuilder, Tags
 from gpurig.inputs.playbook import Playbook
 from gpurig.inputs.targets import LoginFlags, plain_word
 from gpurig.planning import module
@@ -78,8 +80,9 @@ class Invocation:
 
     def run_playbook(self, playbook: Playbook, variables: Map, scope: ScopeFlags, confirm: bool) -> int:
         options = self.options()
-        job = JobBuilder(playbook, self.fleet(playbook), scope, variables).build()
-        store = Store(job.folder, self.progress)
+        tags = Tags(self.flag("tags", _tags, ()), self.flag("skip-tags", _tags, ()))
+        job = JobBuilder(playbook, self.fleet(playbook), scope, variables, tags).build()
+        store = Store(self.progress)
         try:
             runs.check_sources(job, store, self.problems)
         finally:
@@ -87,7 +90,7 @@ class Invocation:
         self.accept_inputs()
         title = shlex.join(map(redact_urls, [self.name, *_named_words(self.values)]))
         if confirm and not options.check:
-            plan = runs.apply(job, store, scope, title, replace(options, check=True))
+            plan = runs.apply(job, store, title, replace(options, check=True))
             code = self.show(plan)
             if plan.interrupted or not any(host.status == "changed" for host in plan.hosts):
                 return code
@@ -96,10 +99,10 @@ class Invocation:
             # Only what was shown is agreed to: a host without a plan stays out, even if it answers now.
             shown = {host.name for host in plan.hosts if not host.error}
             job = replace(job, hosts=tuple(host for host in job.hosts if host.target.name in shown))
-            report = runs.apply(job, store, scope, title, options)
+            report = runs.apply(job, store, title, options)
             report = replace(report, hosts=(*report.hosts, *(host for host in plan.hosts if host.error)))
         else:
-            report = runs.apply(job, store, scope, title, options)
+            report = runs.apply(job, store, title, options)
         code = self.show(report)
         self._suggest_next(report)
         return code
@@ -127,6 +130,7 @@ class Invocation:
         words += [word for hosts in values.hosts for word in ("-H", hosts)]
         for name in ("limit", "user", "ssh_config", "prefix"):
             words += [f"--{name.replace('_', '-')}", getattr(values, name)] if getattr(values, name) else []
+        words += [f"--{name}".replace("_", "-") for name in ("ask_pass", "ask_become_pass") if getattr(values, name)]
         words += ["--scope", "user"] if kind == "user" else ["--become"] if kind == "prefix" and values.become else []
         return words
 
@@ -150,6 +154,10 @@ def _named_words(values: Values) -> list[str]:
         for value in given if isinstance(given, list) else [given]:
             words += [f"--{name.replace('_', '-')}", value]
     return words
+
+
+def _tags(given: list[str]) -> tuple[str, ...]:
+    return tuple(tag.strip() for each in given for tag in each.split(",") if tag.strip())
 
 
 def _existing_file(value: str) -> str:

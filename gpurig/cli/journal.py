@@ -7,7 +7,7 @@ from gpurig.cli.invocation import Invocation
 from gpurig.connections.target import Target
 from gpurig.engine import undo
 from gpurig.errors import Place
-from gpurig.inputs.job import ScopeFlags
+from gpurig.inputs.assignment import ScopeFlags
 from gpurig.inputs.targets import plain_word
 from gpurig.report import documents, summary
 from gpurig.report.console import say
@@ -24,7 +24,7 @@ def run_undo(values: Values) -> int:
     if report.run and not values.json:
         say(sys.stdout, f"Undo of run {report.run}")
     code = invocation.show(report)
-    if not (report.run or code or values.json):
+    if not (report.run or code or values.json or any(host.warnings for host in report.hosts)):
         say(sys.stdout, f"There is nothing to undo in the {scope.kind} scope. Give the run's own --scope or --prefix.")
     return code
 

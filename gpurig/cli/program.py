@@ -23,10 +23,11 @@ def _run(arguments: Sequence[str], binary: str = "gpurig") -> None:
     program.run([binary, *arguments])
 
 
-def check_command_line(binary: str) -> None:
-    """Call it from a tasks.py that holds gpurig's commands. It exits after a mistake or --help."""
-    if wants_help := guard(sys.argv, COMMANDS):
-        _run(["--help", wants_help], binary)
+def check_command_line(binary: str, namespace: str | None = None) -> None:
+    """For a tasks.py that holds gpurig's commands. It exits after a mistake or --help."""
+    start = f"{namespace}." if namespace else ""
+    if wants_help := guard(sys.argv, {start + name: command for name, command in COMMANDS.items()}):
+        _run(["--help", wants_help.removeprefix(start)], binary)
         sys.exit(0)
 
 

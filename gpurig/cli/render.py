@@ -11,6 +11,7 @@ from gpurig.formats import Damaged
 from gpurig.inputs.document import read_text
 from gpurig.modules import conda_config, pip_config
 from gpurig.planning.module import BadArgument, one_of
+from gpurig.redaction import redact_urls
 from gpurig.report import documents
 from gpurig.report.console import say
 
@@ -29,10 +30,14 @@ def run_render(values: Values) -> int:
             texts[name] = edit(read_text(folder / name) if (folder / name).exists() else "")
         except Damaged as error:
             raise InputError.at(Place(str(folder / name), error.line), f"It {error}.") from None
+    removed = [str(folder / name) for name, text in texts.items() if not text and (folder / name).exists()]
     try:
         for name, text in {} if values.check else texts.items():
             if text:
                 folder.mkdir(parents=True, exist_ok=True)
+                if redact_urls(text) != text:
+                    (folder / name).touch(0o600)
+                    (folder / name).chmod(0o600)
                 (folder / name).write_bytes(text.replace("\n", "\r\n" if system == "windows" else "\n").encode())
             else:
                 (folder / name).unlink(missing_ok=True)
@@ -40,10 +45,11 @@ def run_render(values: Values) -> int:
         raise InputError.at(Place("--out"), f"Cannot write {error.filename}: {error.strerror}.") from None
     files = {str(folder / name): PLACES[system][name] for name, text in texts.items() if text}
     if values.json:
-        documents.write(sys.stdout, {"os": system, "files": files})
+        documents.write(sys.stdout, {"os": system, "files": files, "removed": removed})
     else:
         lines = [f"{path}  (copy it to {place})" for path, place in files.items()]
-        say(sys.stdout, "\n".join(lines) or "No file is needed.")
+        lines += [f"{path}  (removed: it held only the mirror)" for path in removed]
+        say(sys.stdout, "\n".join([*(lines or ["No file is needed."]), *["Nothing was changed."] * values.check]))
     return 0
 
 

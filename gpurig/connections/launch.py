@@ -65,7 +65,7 @@ class Launch:
             f'for p in {pythons}; do p=$(command -v "$p") && break; done',
             '[ -n "$p" ] || { echo gpurig-no-python >&2; exit 1; }',
             "u=$(id -u)",
-            f'set -- "$p" -I -S -B -X utf8 -c {shlex.quote(boot)} "$u"',
+            f'set -- "$p" -I -S -B -X utf8 -c {shlex.quote(boot)} "$u" "$PATH"',
         ]
         if self._as_root:
             mode = f'-S -p "{self._prompt}"' if self._password else "-n"

@@ -6,54 +6,72 @@ from typing import Any
 
 from gpurig.agent.memo import SMALL_FILE
 from gpurig.engine.results import ChangeRecord
-from gpurig.planning.changes import Change, FileChange, Link, MakeFolder, RefreshLoader, Remove, Run, SetMode, Write
+from gpurig.planning.changes import FileChange, Link, MakeFolder, RefreshLoader, Remove, SetAttributes, Write
 from gpurig.planning.view import Node, View
 from gpurig.text import decode
 
+_INLINE = 64 << 10
+
 
 def agent_step(change: FileChange, task: str, current: Node | None) -> dict[str, Any]:
-    step: dict[str, Any] = {"do": change.action, "path": change.path, "task": task, "seen": current and current.stamp}
+    step: dict[str, Any] = {"do": change.action, "path": change.path, "task": task}
+    if not isinstance(change, Remove):
+        step |= {**vars(change.owner), "mode": getattr(change, "mode", None)}
     if isinstance(change, Link):
         step["target"] = change.target
-    elif isinstance(change, SetMode):
-        step.update(do="attributes", mode=change.mode)
+    elif isinstance(change, MakeFolder):
+        step["whole"] = change.whole
+    elif isinstance(change, SetAttributes):
+        step.update(do="attributes", touch=change.touch)
     elif isinstance(change, Write):
         content = change.content
-        step.update(mode=change.mode, sha256=content.sha256, size=content.size)
-        if content.data is not None:
+        step.update(sha256=content.sha256, size=content.size, mtime=change.mtime, validate=change.validate)
+        if content.data is not None and content.size <= _INLINE:
             step["data"] = base64.b64encode(content.data).decode()
-        elif content.controller_file:
+        elif content.host_file is None:
             step["upload"] = True
         elif content.member:
             step.update(archive=content.host_file, member=content.member)
         else:
             step["copy"] = content.host_file
-    return step
+    return {key: value for key, value in step.items() if value is not None} | {"seen": current and current.stamp}
 
 
-def record(change: Change, task: str, view: View, with_diff: bool) -> ChangeRecord:
+def record(change: FileChange | RefreshLoader, task: str, view: View, with_diff: bool) -> ChangeRecord:
     """Call it before the view assumes the change."""
-    if isinstance(change, Run):
-        return ChangeRecord(task, change.action, str(change), reversible=False)
-    if isinstance(change, RefreshLoader | MakeFolder):
+    if isinstance(change, RefreshLoader):
         return ChangeRecord(task, change.action, change.path)
     current = view.node(change.path, follow=False)
-    detail, diff = "", None
+    diff = _diff(change, current, view) if with_diff and isinstance(change, Write | Remove) else None
+    return ChangeRecord(task, change.action, change.path, _detail(change, current), diff)
+
+
+def _detail(change: FileChange, current: Node | None) -> str:
     if isinstance(change, Link):
-        detail = f"-> {change.target}" + (f" (was {current.target or 'a file'})" if current else "")
-    elif isinstance(change, SetMode | Write) and current and current.kind != "link" and current.mode != change.mode:
-        detail = f"mode {current.mode:04o} -> {change.mode:04o}"
-    # What came from an archive is shown by name only: a header's thousands of lines would bury the rest.
-    new = change.content.data if isinstance(change, Write) else b"" if isinstance(change, Remove) else None
-    if with_diff and new is not None and (old := _known_content(current)) is not None:
-        diff = unified_diff(change.path, old, new)
-    return ChangeRecord(task, change.action, change.path, detail, diff)
+        return f"-> {change.target}" + (f" (was {current.target or 'a file'})" if current else "")
+    if isinstance(change, Remove) or current is None:
+        return ""
+    pairs = [("mode", "04o", None if current.kind == "link" else current.mode, change.mode)]
+    pairs += [("owner", "d", current.uid, change.owner.uid), ("group", "d", current.gid, change.owner.gid)]
+    return ", ".join(
+        f"{name} {old:{form}} -> {new:{form}}"
+        for name, form, old, new in pairs
+        if None not in (old, new) and old != new
+    )
 
 
-def _known_content(node: Node | None) -> bytes | None:
-    if node is None or node.kind != "file":
-        return b""
-    return node.planned.data if node.planned else node.details.get("content")
+def _diff(change: Write | Remove, current: Node | None, view: View) -> str | None:
+    """What came from an archive is shown by name only: a header's thousands of lines would bury the rest."""
+    is_file = current is not None and current.kind == "file"
+    if current and is_file and (current.size > SMALL_FILE or current.error):
+        return None
+    if isinstance(change, Remove):  # a whole tree may go, so nothing is fetched for this
+        old = current.details.get("content") if current and is_file else None
+        return None if old is None else unified_diff(change.path, old, b"")
+    if change.content.is_unpacked or change.content.size > SMALL_FILE:
+        return None
+    old = view.read(change.path) if is_file else b""
+    return unified_diff(change.path, old or b"", view.bytes_of(change.content, change.path))
 
 
 def unified_diff(path: str, old: bytes, new: bytes) -> str | None:

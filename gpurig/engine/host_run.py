@@ -1,255 +1,240 @@
-"""One host's run: plan tasks against the view, send their changes in batches, and look again."""
+"""One host's way through a playbook: conditions, loops, results, retries and handlers."""
 
 import contextlib
 import functools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from gpurig.engine import describing
+from gpurig.engine.batches import FATAL, Batches, EarlierTaskFailed, Upcoming
+from gpurig.engine.facts import Facts
 from gpurig.engine.fleet import Options
-from gpurig.engine.observer import Observer, Scopes, run_program
-from gpurig.engine.results import ChangeRecord, HostResult
-from gpurig.engine.session import AgentError, LinkLost, Session
-from gpurig.errors import GpurigError, TaskError
+from gpurig.engine.observer import Observer, Scopes
+from gpurig.engine.planner import HIDDEN, Bound
+from gpurig.engine.recorder import Recorder, RunLabel
+from gpurig.engine.results import ChangeRecord, HostResult, TaskResult
+from gpurig.engine.session import Session
+from gpurig.errors import GpurigError, InputError, TaskError
 from gpurig.inputs import binding
-from gpurig.inputs.facts import facts_of
-from gpurig.inputs.job import ScopeFlags, Step
-from gpurig.planning.changes import Change, Confirm, Content, Notice, RefreshLoader, Run, Write
-from gpurig.planning.scope import Scope
-from gpurig.planning.view import Look
-from gpurig.progress import Interrupted
-from gpurig.sources.store import Store
+from gpurig.inputs.assignment import Assignment, ScopeFlags
+from gpurig.inputs.tasks import Task, listed
+from gpurig.inputs.variables import UNKNOWN, Missing, NotKnownYet, Variables
+from gpurig.planning.host import Host
+from gpurig.redaction import remember_if_secret
 
-MOST_REPLANS = 3
+Outcome = dict[str, Any]  # what `register` stores
 
-
-@dataclass(frozen=True)
-class RunLabel:
-    """What the journal says of a run; the same on every host."""
-
-    id: str
-    title: str
-    time: str
-    user: str
-
-
-@dataclass(frozen=True)
-class Bound:
-    step: Step
-    scope: Scope
-    arguments: Any
-
-
-@dataclass
-class Planned:
-    task: Bound
-    records: list[ChangeRecord] = field(default_factory=list)
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    uploads: list[Content] = field(default_factory=list)
-    confirmations: list[Confirm] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    command: Run | None = None
-    consulted: set[str] = field(default_factory=set)
-
-    def disturbs(self, earlier: "Planned") -> bool:
-        return any(step["path"] in earlier.consulted for step in self.steps)
+MOST_PROGRAMS_AHEAD = 20  # each that runs makes worthless what was fetched for the tasks after it
 
 
 class HostRun:
     def __init__(
-        self, session: Session, store: Store, scope: ScopeFlags, label: RunLabel, options: Options, result: HostResult
+        self,
+        session: Session,
+        observer: Observer,
+        scope: ScopeFlags,
+        label: RunLabel,
+        options: Options,
+        result: HostResult,
     ) -> None:
-        self._session, self._label, self._options, self._result = session, label, options, result
-        self._scopes, self._observer = Scopes(session, scope), Observer(session, store)
-        self._facts = functools.cache(lambda: facts_of(session.machine))
-        self._pending: list[Planned] = []
-        self._is_certain = True
+        self._session, self._observer, self._options, self._result = session, observer, options, result
+        self._scopes = Scopes(session, scope)
+        self._batches = Batches(session, observer, Recorder(session, label, options, result), options, result)
+        self._learned: dict[str, Any] = {}
 
-    def run(self, steps: Sequence[Step]) -> None:
-        """A task that cannot be planned ends the run before the changes that are pending are sent."""
-        self._result.status = "skipped"
-        self._prefetch(self._bindable(steps))
-        for position, step in enumerate(steps):
-            self._options.progress.check()
-            task = self._bind(step)
-            if task is None:
-                continue
-            if self._result.status == "skipped":
-                self._result.status = "ok"
-            sent = self._take(task)
-            if sent and not self._options.check:
-                self._prefetch(self._bindable(steps[position + 1 :]))
-        self._flush()
-
-    def _take(self, task: Bound) -> bool:
-        """Returns whether a batch was sent."""
-        sent = False
-        if self._pending and self._pending[0].task.scope != task.scope:  # a batch has one journal
-            sent = self._flush()
-        planned = self._plan_or_doubt(task)
-        # An earlier task's confirmation must see what that task left, not what this one makes of it.
-        if not self._options.check and any(each.confirmations and planned.disturbs(each) for each in self._pending):
-            sent = self._flush()
-            planned = self._plan(task)
-        if planned.records:
-            self._pending.append(planned)
-        else:
-            self._warn(planned)
-        return self._flush() if planned.command else sent
-
-    def _bind(self, step: Step) -> Bound | None:
-        variables = step.variables.knowing(self._facts)
-        if not binding.applies(step.task, variables):
-            return None
-        return Bound(step, self._scopes.of(step.run_as), binding.bind(step.task, variables))
-
-    def _bindable(self, steps: Iterable[Step]) -> list[Bound]:
-        tasks: list[Bound] = []
-        for step in steps:
-            with contextlib.suppress(GpurigError):  # it is reported when its turn comes
-                tasks += filter(None, [self._bind(step)])
-        return tasks
-
-    def _prefetch(self, tasks: Iterable[Bound]) -> None:
-        looks: dict[Scope, list[Look]] = {}
-        for task in tasks:
-            hints = task.step.task.module.hints(task.arguments, self._observer.host(task.scope))
-            looks.setdefault(task.scope, []).extend(hints)
-        for scope, wanted in looks.items():
-            self._observer.host(scope).view.prefetch(wanted)
-
-    def _plan_or_doubt(self, task: Bound) -> Planned:
+    def play(self, assignment: Assignment) -> None:
+        self._assignment, self._notified = assignment, dict[Task, None]()
         try:
-            return self._plan(task)
-        except TaskError as error:
-            name = task.step.task.name
-            if self._is_certain or isinstance(error, LinkLost | Interrupted):
-                raise
-            # The command before it, which --check did not run, may supply what is missing.
-            return Planned(task, [ChangeRecord(name, "unknown", name, str(error), certain=False)])
-
-    def _plan(self, task: Bound) -> Planned:
-        name, host, planned = task.step.task.name, self._observer.host(task.scope), Planned(task)
-        self._options.progress.step(self._result.name, name)
-        self._observer.overlay.consulted = planned.consulted
-        for item in task.step.task.module.plan(task.arguments, host):
-            if isinstance(item, Notice):
-                planned.notices.append(item.text)
-            elif isinstance(item, Confirm):
-                planned.confirmations.append(item)
+            self._variables = self._with_facts(assignment)
+            for position, task in enumerate(assignment.tasks):
+                self._take(task, assignment.tasks[position + 1 :])
+            for handler in assignment.play.handlers:
+                if handler in self._notified:
+                    del self._notified[handler]
+                    self._take(handler, ())
+            self._batches.flush()
+        except GpurigError as error:
+            if isinstance(error, (*FATAL, EarlierTaskFailed)):
+                self._batches.abandon()
             else:
-                self._add(item, planned)
-        self._observer.overlay.consulted = set()
-        if task.scope.kind == "prefix" and host.view.kind(str(task.scope.activation_script)):
-            self._result.activate = task.scope.activation_script
-        return planned
-
-    def _add(self, change: Change, planned: Planned) -> None:
-        name, view = planned.task.step.task.name, self._observer.host(planned.task.scope).view
-        record = describing.record(change, name, view, self._options.diff)
-        planned.records.append(replace(record, certain=self._is_certain))
-        if isinstance(change, Run):
-            planned.command = change
-        elif not isinstance(change, RefreshLoader):
-            planned.steps.append(describing.agent_step(change, name, view.node(change.path, follow=False)))
-            if isinstance(change, Write) and change.content.controller_file:
-                planned.uploads.append(change.content)
-            view.assume(change)
-
-    def _flush(self) -> bool:
-        batch, self._pending = self._pending, []
-        if not batch:
-            return False
-        if self._options.check:
-            self._is_certain &= batch[-1].command is None
-            self._report(batch)
-            return False
-        # The command is journalled apart, after the files before it are known to be good.
-        files = [each for each in batch if not each.command]
-        if files:
-            self._commit(files)
-        if batch[-1].command:
-            self._run_command(batch[-1], batch[-1].command)
-        return True
-
-    def _commit(self, batch: list[Planned]) -> None:
-        for attempts_left in reversed(range(MOST_REPLANS)):
-            try:
-                name = self._send(batch)
-                break
-            except AgentError as error:
-                if not (error.is_stale and attempts_left):
-                    raise
-                self._look_afresh(batch)
-                batch = [planned for each in batch if (planned := self._plan(each.task)).records]
-                if not batch:  # another run has done the same work meanwhile
-                    return
-        try:
-            self._verify(batch)
-        except LinkLost:
-            self._report(batch)
+                self._batches.flush()  # as in Ansible, the tasks before the one that failed take effect
+            for handler in self._notified:
+                self._result.warn(
+                    f"The handler '{handler.name}' may be due, and has not run. A rerun will not notify it again."
+                )
             raise
-        except TaskError as error:
-            scope, timeout = batch[0].task.scope, self._options.lock_timeout
-            self._session.request("roll_back", scope, run=self._label.id, batch=name, lock_timeout=timeout)
-            raise TaskError(f"{error} The changes were taken back.") from None
-        self._report(batch)
 
-    def _send(self, batch: list[Planned]) -> str:
+    def _with_facts(self, assignment: Assignment) -> Variables:
+        def host() -> Host:
+            """Facts such as ansible_user_id are those of the play's own user."""
+            known = replace(assignment.variables(self._learned, None), is_complete=True)
+            is_root = self._session.machine.account.uid == 0
+            return self._observer.host(
+                self._scopes.of(assignment.run_as(assignment.play.body, known) if is_root else None)
+            )
+
+        variables = assignment.variables(self._learned, Facts(self._session, host))
+        return variables.with_given(ansible_check_mode=self._options.check)
+
+    def _take(self, task: Task, later: Sequence[Task]) -> None:
         self._options.progress.check()
-        self._options.progress.step(self._result.name, "applying")
-        records = [record for each in batch for record in each.records]
-        changes = [{key: getattr(each, key) for key in ("task", "action", "target", "reversible")} for each in records]
-        refresh = any(record.action == RefreshLoader.action for record in records)
-        answer = self._session.request(
-            "apply",
-            batch[0].task.scope,
-            [content for each in batch for content in each.uploads],
-            steps=[step for each in batch for step in each.steps],
-            run=self._label.id,
-            record=vars(self._label) | {"changes": changes, "refresh_loader": refresh},
-            lock_timeout=self._options.lock_timeout,
-        )
-        return str(answer["batch"])
+        variables = self._assignment.for_task(task, self._variables)
+        entry = TaskResult(_name(task, variables), "failed")
+        self._result.tasks.append(entry)
+        try:
+            outcome = self._take_turns(task, variables, entry, later)
+        except NotKnownYet as doubt:
+            self._doubt(task, variables, entry, str(doubt))
+            return
+        except InputError as error:
+            outcome = {"changed": False, "failed": True, "msg": str(error)}
+            if _may_be_private(task, variables) and not isinstance(error, Missing):
+                entry.error = f"{task.place}: {entry.name}: {HIDDEN}"
+        is_known = not any("unknown" in each for each in outcome.get("results", [outcome]))
+        self._register(task, outcome if is_known else UNKNOWN)
+        if outcome.get("failed") and not binding.ignores_errors(task, variables):
+            raise TaskError(outcome["msg"] if entry.error is None else entry.error)
+        if outcome.get("failed"):
+            self._result.warn(f"Ignored: {entry.error or outcome['msg']}")
+            entry.status = "ignored"
+        else:
+            entry.status = "skipped" if outcome.get("skipped") else "changed" if outcome["changed"] else "ok"
+        if entry.status == "changed":
+            self._notify(task, variables)
 
-    def _verify(self, batch: list[Planned]) -> None:
-        """A change has succeeded when looking again finds nothing left to change."""
-        self._options.progress.step(self._result.name, "checking")
-        for planned in batch:
-            for confirmation in planned.confirmations:
-                confirmation.judge(run_program(self._session, planned.task.scope, confirmation.program))
-        self._look_afresh(batch)
-        for position, planned in enumerate(batch):
-            if any(later.disturbs(planned) for later in batch[position + 1 :]):
-                continue
-            task = planned.task.step.task
-            for item in task.module.plan(planned.task.arguments, self._observer.host(planned.task.scope)):
-                if not isinstance(item, Notice | Confirm | Run):
-                    raise TaskError(f"After {task.name}, the host still needs: {item.action} {item.path}.")
+    def _take_turns(self, task: Task, variables: Variables, entry: TaskResult, later: Sequence[Task]) -> Outcome:
+        turns = binding.loop(task, variables)
+        if turns is None:
+            return self._turn(task, variables, entry, functools.partial(self._upcoming, task, [], later))
+        results = []
+        for position, turn in enumerate(turns):
+            upcoming = functools.partial(self._upcoming, task, itertools.islice(turns, position + 1, None), later)
+            results.append(self._turn(task, variables.with_given(**turn), entry, upcoming) | turn)
+        failures = [each["msg"] for each in results if each.get("failed")]
+        return {
+            "results": results,
+            "changed": any(each["changed"] for each in results),
+            "skipped": all(each.get("skipped") for each in results),
+            "failed": bool(failures),
+            "msg": failures[0] if failures else "All items completed",
+        }
 
-    def _look_afresh(self, batch: list[Planned]) -> None:
-        self._observer.forget()
-        self._prefetch(each.task for each in batch)
+    def _turn(self, task: Task, variables: Variables, entry: TaskResult, upcoming: Upcoming) -> Outcome:
+        if not binding.applies(task, variables):
+            return {"changed": False, "skipped": True}
+        bound = self._bind(task, variables, entry)
+        until = listed(task.body, "until")
+        repeats = bool(until) or "retries" in task.body
+        retries, delay = binding.retries_and_delay(task, variables)
+        for attempt in range(1, retries + 2):
+            outcome = self._attempt(bound, variables, upcoming, {"attempts": attempt} if repeats else {})
+            if (
+                not repeats
+                or "unknown" in outcome
+                or (binding.all_hold(until, variables) if until else not outcome["failed"])
+            ):
+                break
+            if attempt > retries:
+                said = f"It still fails its condition after {attempt} tries. {outcome.get('msg', '')}"
+                outcome |= {"failed": True, "msg": said.strip()}
+            elif self._options.check:
+                raise NotKnownYet("It would wait for its condition.")
+            else:
+                self._options.progress.step(self._result.name, f"waiting to try {bound.name} again")
+                self._options.progress.stopping.wait(delay)
+                self._options.progress.check()
+                self._observer.forget()
+        if outcome["failed"] and entry.error is None:
+            entry.error = bound.blame(outcome["msg"])
+        return outcome
 
-    def _run_command(self, planned: Planned, command: Run) -> None:
-        self._send([planned])
-        self._report([planned])
-        self._options.progress.step(self._result.name, planned.task.step.task.name)
-        outcome = run_program(self._session, planned.task.scope, command.program, live=True)
-        self._observer.forget()
-        if outcome.code:
-            ending = f"was killed by signal {-outcome.code}" if outcome.code < 0 else f"exited with {outcome.code}"
-            raise TaskError(f"`{command}` {ending}.\n{outcome.last_lines()}".strip())
+    def _attempt(self, bound: Bound, variables: Variables, upcoming: Upcoming, outcome: Outcome) -> Outcome:
+        task, planned = bound.task, None
+        try:
+            planned = self._batches.perform(bound, upcoming)
+        except TaskError as error:
+            if isinstance(error, FATAL):
+                raise
+            outcome |= {"changed": False, "failed": True, "msg": str(error)}
+        else:
+            if not planned.is_known:
+                return {"changed": planned.result["changed"], "failed": False, "unknown": True}
+            outcome |= planned.result
+            self._learned |= planned.variables
+            for name, value in planned.variables.items():
+                remember_if_secret(name, value)
+            bound.entry.messages += [HIDDEN] * len(planned.messages) if bound.is_private else planned.messages
+        self._register(task, outcome)
+        try:
+            if conditions := listed(task.body, "changed_when"):
+                outcome["changed"] = binding.all_hold(conditions, variables)
+        finally:
+            if planned:
+                self._batches.judge(planned, outcome["changed"])
+        if conditions := listed(task.body, "failed_when"):
+            outcome["failed"] = outcome["failed_when_result"] = binding.all_hold(conditions, variables)
+            if outcome["failed"]:
+                outcome["msg"] = (
+                    outcome.get("msg") or f"failed_when holds: {' and '.join(str(each) for each, _ in conditions)}."
+                )
+        return outcome
 
-    def _report(self, batch: list[Planned]) -> None:
-        self._result.status = "changed"
-        for planned in batch:
-            self._result.changes += planned.records
-            self._warn(planned)
-        if batch[0].task.scope.kind not in self._result.scopes:
-            self._result.scopes.append(batch[0].task.scope.kind)
+    def _bind(self, task: Task, variables: Variables, entry: TaskResult) -> Bound:
+        arguments, environment = binding.bind(task, variables), binding.environment(task, variables)
+        is_inert = task.module.family == "inert"
+        scope = self._scopes.of(None if is_inert else self._assignment.run_as(task.setting.keywords, variables))
+        return Bound(task, entry.name, scope, arguments, environment, binding.is_private(task, variables), entry)
 
-    def _warn(self, planned: Planned) -> None:
-        for text in planned.notices:
-            self._result.warn(text)
+    def _upcoming(self, current: Task, turns_left: Iterable[dict[str, Any]], later: Sequence[Task]) -> Iterator[Bound]:
+        """A guess at the tasks to come, for fetching what they will read. Their mistakes wait for their turn."""
+        programs = 0
+        for task in itertools.chain([current], (each for each in later if each.module.family != "inert")):
+            variables = self._assignment.for_task(task, self._variables)
+            with contextlib.suppress(GpurigError, NotKnownYet):
+                turns = turns_left if task is current else binding.loop(task, variables)
+                for turn in [{}] if turns is None else turns:
+                    bound = self._bind(task, variables.with_given(**turn), TaskResult(task.name, "ok"))
+                    with contextlib.suppress(InputError, NotKnownYet):  # a condition may wait for a result
+                        if not binding.applies(task, variables.with_given(**turn)):
+                            continue
+                    yield bound
+                    if (programs := programs + (task.module.family == "programs")) > MOST_PROGRAMS_AHEAD:
+                        return
+
+    def _doubt(self, task: Task, variables: Variables, entry: TaskResult, reason: str) -> None:
+        """In --check: the task depends on something that has not been run."""
+        entry.status = "unknown"
+        self._learned |= dict.fromkeys(task.learns, UNKNOWN)
+        if task.module.family == "inert" or task.body.get("changed_when") is False:
+            return
+        self._batches.flush()
+        self._batches.is_certain = False
+        self._result.changes.append(ChangeRecord(entry.name, "unknown", entry.name, reason, certain=False))
+        with contextlib.suppress(NotKnownYet):
+            self._notify(task, variables)
+
+    def _register(self, task: Task, outcome: object) -> None:
+        if "register" in task.body:
+            self._learned[task.body["register"]] = outcome
+
+    def _notify(self, task: Task, variables: Variables) -> None:
+        for written, place in listed(task.body, "notify"):
+            named = variables.render(written, place)
+            for notice in map(str, named if isinstance(named, list) else [named]):
+                if not (handlers := self._assignment.play.handlers_for(notice)):
+                    raise InputError.at(place, self._assignment.play.no_handler(notice))
+                self._notified |= dict.fromkeys(handlers)
+
+
+def _name(task: Task, variables: Variables) -> str:
+    with contextlib.suppress(InputError, NotKnownYet):  # as in Ansible, a name may use `item`, and stays as written
+        if not _may_be_private(task, variables):
+            return str(variables.render(task.name, task.place))
+    return task.name
+
+
+def _may_be_private(task: Task, variables: Variables) -> bool:
+    with contextlib.suppress(InputError, NotKnownYet):
+        return binding.is_private(task, variables)
+    return True

@@ -1,17 +1,21 @@
-"""Gives modules their Host: scopes, views and supplies, all through one session."""
+"""Gives modules their Host: scopes and views, all through one session."""
 
-import dataclasses
+import base64
+import functools
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from gpurig.engine.session import Session
+from gpurig.engine.supplies import TaskSupplies
 from gpurig.errors import TaskError
-from gpurig.inputs.job import ScopeFlags
-from gpurig.planning.changes import Outcome, Program
-from gpurig.planning.host import Host, Index, Member, Source, Wheel, absolute_path
+from gpurig.inputs.assignment import ScopeFlags
+from gpurig.planning.changes import Content
+from gpurig.planning.host import Host, absolute_path
 from gpurig.planning.scope import Account, Scope
 from gpurig.planning.view import Look, Overlay, View
-from gpurig.sources.store import Store, wrong_checksum
+from gpurig.sources.store import Store
 
 
 class Scopes:
@@ -37,58 +41,43 @@ class Scopes:
 
 
 class Observer:
-    def __init__(self, session: Session, store: Store) -> None:
-        self._session, self._store = session, store
-        self._hosts: dict[Scope, Host] = {}
+    def __init__(self, session: Session, store: Store, is_controller: bool, with_diff: bool) -> None:
+        self._session, self._store, self._is_controller, self._with_diff = session, store, is_controller, with_diff
+        self._views: dict[Scope, View] = {}
         self.overlay = Overlay()
 
-    def host(self, scope: Scope) -> Host:
+    def view(self, scope: Scope) -> View:
         """Each user has a view of their own, so that nobody reads through root's eyes."""
-        if scope not in self._hosts:
+        if scope not in self._views:
+            fetch, load = functools.partial(self._fetch, scope), functools.partial(self._load, scope)
+            self._views[scope] = View(fetch, load, self.overlay, scope.account)
+        return self._views[scope]
 
-            def fetch(looks: list[Look]) -> dict[str, Any]:
-                return self._session.request("look", scope, looks=[vars(look) for look in looks])
-
-            view = View(fetch, self.overlay, scope.account.uid)
-            supplies = _Supplies(self._session, scope, view, self._store)
-            self._hosts[scope] = Host(self._session.machine, scope, view, supplies)
-        return self._hosts[scope]
+    def host(self, scope: Scope, folders: tuple[Path, ...] = (), environment: Mapping[str, str] | None = None) -> Host:
+        view = self.view(scope)
+        supplies = TaskSupplies(
+            self._session, scope, view, self._store, folders, environment or {}, self._is_controller
+        )
+        return Host(self._session.machine, scope, view, supplies)
 
     def forget(self) -> None:
-        self._hosts, self.overlay = {}, Overlay()
+        self.overlay.keep_only(0)
+        for view in self._views.values():
+            view.forget()
 
+    def _fetch(self, scope: Scope, looks: list[Look]) -> dict[str, Any]:
+        wishes = [{key: value for key, value in vars(look).items() if value} for look in looks]
+        for wish in wishes if self._with_diff else ():
+            if "cheap sha256" in wish.get("details", ()):
+                wish["details"] += ("small content",)
+        return self._session.request("look", scope, looks=wishes)
 
-def run_program(session: Session, scope: Scope, program: Program, live: bool = False) -> Outcome:
-    return Outcome(**session.request("run", scope, live=live, **vars(program)))
-
-
-@dataclasses.dataclass(frozen=True)
-class _Supplies:
-    session: Session
-    scope: Scope
-    view: View
-    store: Store
-
-    def members(self, source: Source) -> list[Member]:
-        if not source.remote:
-            return self.store.members(source)
-        path = absolute_path(source.location, self.scope.account, self.session.machine)
-        kind = self.view.kind(path)
-        if kind not in ("file", "directory"):
-            raise TaskError(
-                f"There is no file or folder {path} on this host, or {self.scope.account.name} cannot read it."
-            )
-        if source.checksum and not source.checksum.startswith("sha256:"):
-            raise TaskError("A file on the host is checked with sha256 only. Give that checksum.")
-        if source.checksum and (found := f"sha256:{self.view.sha256(path)}") != source.checksum:
-            raise TaskError(wrong_checksum(path, found, source.checksum))
-        described = self.session.request("index", self.scope, path=path, selection=vars(source.selection))["members"]
-        if kind == "directory":
-            return [Member.described(raw, host_file=f"{path}/{raw['name']}") for raw in described]
-        return [Member.described(raw, host_file=path, member=raw["name"]) for raw in described]
-
-    def wheels(self, project: str, index: Index) -> list[Wheel]:
-        return self.store.wheels(project, index)
-
-    def ask(self, program: Program) -> Outcome:
-        return run_program(self.session, self.scope, program)
+    def _load(self, scope: Scope, content: Content) -> bytes:
+        """What a planned file will hold, from where it is now."""
+        if content.controller_file:
+            return Path(content.controller_file).read_bytes()
+        if content.member:
+            answer = self._session.request("member", scope, path=content.host_file, member=content.member)
+            return base64.b64decode(answer["data"])
+        fetch, load = functools.partial(self._fetch, scope), functools.partial(self._load, scope)
+        return View(fetch, load, Overlay(), scope.account).read(str(content.host_file)) or b""

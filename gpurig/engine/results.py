@@ -17,11 +17,20 @@ class ChangeRecord:
     certain: bool = True  # false in --check after a command, whose effects are not known yet
 
 
+@dataclass(eq=False)
+class TaskResult:
+    name: str
+    status: Literal["ok", "changed", "skipped", "failed", "ignored", "unknown"]
+    messages: list[str] = field(default_factory=list)  # of debug and assert
+    error: str | None = None
+
+
 @dataclass
 class HostResult:
     name: str
     status: Status = "ok"
     changes: list[ChangeRecord] = field(default_factory=list)
+    tasks: list[TaskResult] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
     trace: str | None = None
@@ -29,6 +38,11 @@ class HostResult:
     scopes: list[str] = field(default_factory=list)  # the kinds whose journals hold this run
     activate: str | None = None
     runs: list[dict[str, Any]] = field(default_factory=list)  # of `history`
+
+    def conclude(self) -> None:
+        statuses = {task.status for task in self.tasks}
+        has_changed = self.changes or "changed" in statuses
+        self.status = "changed" if has_changed else "ok" if statuses - {"skipped"} else "skipped"
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:

@@ -1,6 +1,7 @@
 """The controller's end of the conversation with one agent."""
 
 import contextlib
+import io
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -84,7 +85,11 @@ class Session:
         done, total = 0, sum(content.size for content in uploads)
         for content in uploads:
             try:
-                with open(str(content.controller_file), "rb") as file:
+                with (
+                    open(content.controller_file, "rb")
+                    if content.controller_file
+                    else io.BytesIO(content.data or b"") as file
+                ):
                     for chunk in contents.chunks(file):
                         self._progress.check()
                         self._send(chunk)

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,17 +13,16 @@ from gpurig.engine.describing import unified_diff
 from gpurig.engine.fleet import Crew, Options
 from gpurig.engine.observer import Scopes
 from gpurig.engine.results import ChangeRecord, HostResult, Report
-from gpurig.engine.session import Session
-from gpurig.errors import InputError, Place, nearest
-from gpurig.inputs.job import ScopeFlags
-from gpurig.planning.changes import RefreshLoader
-from gpurig.planning.scope import Scope
+from gpurig.engine.session import AgentError, Session
+from gpurig.errors import InputError, Place, TaskError, nearest
+from gpurig.inputs.assignment import ScopeFlags
+from gpurig.planning.changes import RefreshLoader, Run
 
 
 def history(targets: Sequence[Target], scope: ScopeFlags, run_as: str | None, options: Options) -> Report:
     def work(target: Target, result: HostResult) -> None:
         with crew.session(target, run_as is not None, result) as session:
-            result.runs = session.request("history", Scopes(session, scope).of(run_as))["runs"]
+            result.runs = _runs(session, scope, run_as)
 
     results = tuple(HostResult(target.name) for target in targets)
     with contextlib.closing(Crew(replace(options, check=True))) as crew:
@@ -37,20 +37,54 @@ def undo(
     found = history(targets, scope, run_as, options)
     if found.interrupted:
         return found
-    run = _named(run, found) if run else _newest(found, force)
+    is_named, run = run is not None, _named(run, found) if run else _newest(found, force)
 
     def work(target: Target, result: HostResult) -> None:
+        if found.exit_code and not is_named:
+            remedy = f"To revert {run} where it can be reached, add --run {run}."
+            result.warn(f"Nothing is undone, since a host whose journal cannot be read may hold a newer run. {remedy}")
+            return
+        position = [each["id"] for each in result.runs].index(run)
+        _refuse_if_built_upon(result.runs[position], result.runs[position + 1 :])
         with crew.session(target, run_as is not None, result) as session:
-            _revert(session, Scopes(session, scope).of(run_as), str(run), force, options, result)
+            _revert(session, Scopes(session, scope), result.runs[position], force, options, result)
 
-    chosen = [
-        pair for pair in zip(targets, found.hosts, strict=True) if any(each["id"] == run for each in pair[1].runs)
-    ]
+    pairs = list(zip(targets, found.hosts, strict=True))
+    chosen = [(target, result) for target, result in pairs if any(each["id"] == run for each in result.runs)]
     with contextlib.closing(Crew(options)) as crew:
         crew.run([(result, functools.partial(work, target)) for target, result in chosen])
     for result in found.hosts:
+        for each in result.runs if run is None else ():
+            result.warn(f"Run {each['id']} is partly undone. `undo --run {each['id']} --force` reverts the rest.")
         result.runs = []
     return Report(found.hosts, options.check, run, options.progress.stopping.is_set())
+
+
+def _runs(session: Session, flags: ScopeFlags, run_as: str | None) -> list[dict[str, Any]]:
+    """Oldest first, each with the batches of all the journals that it wrote to, as (sequence, user, name)."""
+    scopes = Scopes(session, flags)
+
+    @functools.cache
+    def of_user(user: str | None) -> dict[str, dict[str, Any]]:
+        return {run["id"]: run for run in session.request("history", scopes.of(user))["runs"]}
+
+    runs = []
+    for own in of_user(run_as).values():
+        parts = {run_as: own}
+        for user in own["other_users"]:
+            with contextlib.suppress(AgentError, KeyError):  # the user, or that journal's part, is gone
+                parts[user] = of_user(user)[own["id"]]
+        runs.append(
+            {key: own[key] for key in ("id", "title", "time", "user")}
+            | {
+                "partly_undone": any(part["partly_undone"] for part in parts.values()),
+                "changes": [change for part in parts.values() for change in part["changes"]],
+                "batches": sorted(
+                    (at, user, name) for user, part in parts.items() for name, at in part["batches"].items()
+                ),
+            }
+        )
+    return runs
 
 
 def _newest(found: Report, force: bool) -> str | None:
@@ -67,22 +101,45 @@ def _named(run: str, found: Report) -> str:
     return run
 
 
-def _revert(session: Session, scope: Scope, run: str, force: bool, options: Options, result: HostResult) -> None:
+def _refuse_if_built_upon(run: dict[str, Any], later: list[dict[str, Any]]) -> None:
+    def paths(each: dict[str, Any]) -> set[str]:
+        return {
+            change["target"] for change in each["changes"] if change["action"] not in (Run.action, RefreshLoader.action)
+        }
+
+    for other in reversed(later):
+        if not other["partly_undone"] and (shared := paths(run) & paths(other)):
+            raise TaskError(f"The later run {other['id']} also changed {min(shared)}. Undo that one first.")
+
+
+def _revert(
+    session: Session, scopes: Scopes, run: dict[str, Any], force: bool, options: Options, result: HostResult
+) -> None:
     options.progress.step(result.name, "undoing")
-    answer = session.request(
-        "undo", scope, run=run, force=force, check=options.check, diff=options.diff, lock_timeout=options.lock_timeout
-    )
-    result.changes = [_record(change) for change in answer["changes"]]
+    settings = {"run": run["id"], "force": force, "check": options.check, "diff": options.diff}
+    settings["lock_timeout"], has_rest, gone = options.lock_timeout, False, list[str]()
+    for user, stretch in itertools.groupby(reversed(run["batches"]), lambda batch: batch[1]):
+        names = sorted(name for _, _, name in stretch)
+        answer = session.request("undo", scopes.of(user), batches=names, keep=has_rest, gone=gone, **settings)
+        has_rest |= bool(answer["edited"])  # then the note that points at other users' journals must stay
+        gone += [change["path"] for change in answer["changes"] if change["action"] == "remove"]
+        _tell(answer, run["id"], options.check, result)
+    result.status = "changed" if result.changes else "ok"
+
+
+def _tell(answer: dict[str, Any], run: str, is_check: bool, result: HostResult) -> None:
+    result.changes += map(_record, answer["changes"])
     if answer["refresh_loader"]:
         result.changes.append(ChangeRecord("undo", RefreshLoader.action, RefreshLoader.path))
-    result.status = "changed" if result.changes else "ok"
     for path in answer["edited"]:
         result.warn(f"{path} was edited after the run, and is left alone. `undo --run {run} --force` reverts it too.")
     for path in answer["in_use"]:
         if not any(edited.startswith(f"{path}/") for edited in answer["edited"]):
             result.warn(f"{path} now holds other files, and stays.")
     for path, rescued in answer["rescued"].items():
-        result.warn(f"{path} was edited after the run. That version is kept as {rescued}.")
+        result.warn(
+            f"{path} was edited after the run. That version {'would be' if is_check else 'is'} kept as {rescued}."
+        )
     for change in answer["irreversible"]:
         result.warn(f"This cannot be undone: {change['action']} {change['target']}")
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from gpurig.catalog.mirrors import mirrors
+from gpurig.catalog.mirrors import is_public_mirror, mirrors
 from gpurig.formats import yaml_keys
 from gpurig.resources import render
 
@@ -43,7 +43,9 @@ def public_name(channel: str) -> str | None:
         return None
     if base.endswith("/pkgs"):
         return "defaults" if name == "main" else None
-    return name if name in _PUBLIC else None
+    # A lab's own channel may well be called pytorch, but hardly conda-forge.
+    is_laid_out_as_public = base.count("/") == 2 or base.endswith("/cloud") or is_public_mirror(base)
+    return name if name in _PUBLIC[:2] or (name in _PUBLIC and is_laid_out_as_public) else None
 
 
 def channels_in(text: str) -> list[str]:
@@ -100,7 +102,9 @@ def _redirected(config: dict[str, Any], settings: CondaSettings) -> dict[str, An
             name: base
             for name, base in _mapping(config, "custom_channels").items()
             if base == ours.get(name)
-            or not (name in ours or (settings.upstream and name in _PUBLIC) or (ours and base in known_clouds))
+            or not (
+                name in ours or (settings.upstream and public_name(f"{base}/{name}")) or (ours and base in known_clouds)
+            )
         },
         "mirrored_channels": {
             name: urls for name, urls in _mapping(config, "mirrored_channels").items() if not settings.serves(name)
@@ -108,7 +112,7 @@ def _redirected(config: dict[str, Any], settings: CondaSettings) -> dict[str, An
     }
     if settings.serves("defaults") and config.get("default_channels") != list(settings.default_channels):
         edits["default_channels"] = None
-    if settings.upstream:
+    if settings.upstream and is_public_mirror(str(config.get("channel_alias"))):
         edits["channel_alias"] = None
     merged = {key: edits.get(key, value) if value else value for key, value in config.items()}
     return {key: value for key, value in merged.items() if value or not config[key]}

@@ -10,6 +10,7 @@ from gpurig.formats import Damaged
 _BEGIN, _END = "# >>> gpurig >>>", "# <<< gpurig <<<"
 # Stock .bashrc files return here when the shell is not interactive, as for `ssh host command`.
 _EARLY_RETURN = re.compile(r"^(#.*\n)*(case \$- in\s*\n\s*\*i\*\)\s*;;|\[.*(PS1|\$-).*\] *(&&|\|\|) *return)", re.M)
+_HERE_DOCUMENT = re.compile(r"""[^#]*(?<!<)<<-?\s*['"\\]?([A-Za-z_]\w*)""")
 _SIMPLE = re.compile(r"""(export +)?\w+=("[^"`]*"|'[^']*'|[^\s;&|<>()`'"\\])*(\s*;\s*export \w+)?\s*(#.*)?""")
 
 
@@ -42,8 +43,13 @@ def _data(text: str) -> bytes:
 
 def assignments(data: bytes, names: Collection[str]) -> Iterator[Assignment]:
     pattern = re.compile(rf"(?<![\w$])({'|'.join(names)})=")
+    end_of_document = None
     for number, line in enumerate(_text(data).split("\n"), 1):
-        if not line.lstrip().startswith(("#", "alias ")) and (found := pattern.search(line)):
+        if end_of_document:
+            end_of_document = None if line.strip() == end_of_document else end_of_document
+        elif document := _HERE_DOCUMENT.match(line):
+            end_of_document = document[1]
+        elif not line.lstrip().startswith(("#", "alias ")) and (found := pattern.search(line)):
             yield Assignment(number, found[1], line)
 
 

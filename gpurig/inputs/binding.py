@@ -1,15 +1,79 @@
-"""Turns a task into typed arguments for one host."""
+"""Works out a task for one host: whether it applies, its items, and its typed arguments."""
 
+import re
 from typing import Any
 
-from gpurig.errors import InputError, Place
-from gpurig.inputs.playbook import Task
-from gpurig.inputs.variables import UndefinedVariable, Variables
-from gpurig.planning.module import BadArgument
+from gpurig.errors import InputError, Place, Problem
+from gpurig.inputs.document import Map
+from gpurig.inputs.tasks import Located, Task, listed
+from gpurig.inputs.variables import Missing, Variables
+from gpurig.planning.module import REQUIRED, BadArgument, Converter, boolean, mapping, whole_number
+
+MOST_ITEMS = 100_000
+
+
+def all_hold(conditions: Located, variables: Variables) -> bool:
+    return all(variables.holds(condition, place) for condition, place in conditions)
 
 
 def applies(task: Task, variables: Variables) -> bool:
-    return all(variables.holds(condition, place) for condition, place in task.conditions)
+    return all_hold(task.setting.conditions, variables)
+
+
+def keyword(keywords: Map, name: str, variables: Variables, convert: Converter, default: Any = None) -> Any:
+    try:
+        value = variables.render(keywords[name], keywords.places[name]) if name in keywords else None
+        return default if value is None else convert(value)
+    except ValueError as error:
+        raise InputError.at(keywords.places[name], f"{name} {error}") from None
+
+
+def ignores_errors(task: Task, variables: Variables) -> bool:
+    return bool(keyword(task.setting.keywords, "ignore_errors", variables, boolean))
+
+
+def retries_and_delay(task: Task, variables: Variables) -> tuple[int, int]:
+    number = whole_number(0, 100_000)
+    retries = keyword(task.body, "retries", variables, number, 3 if "until" in task.body else 0)
+    return retries, keyword(task.body, "delay", variables, number, 5)
+
+
+def is_private(task: Task, variables: Variables) -> bool:
+    return bool(keyword(task.setting.keywords, "no_log", variables, boolean))
+
+
+def loop(task: Task, variables: Variables) -> list[dict[str, Any]] | None:
+    """The loop's variables for each turn. None if the task is to be taken once."""
+    key = next((key for key in ("loop", "with_items") if key in task.body), None)
+    if key is None:
+        return None
+    try:
+        items = variables.render(task.body[key], task.body.places[key])
+    except Missing:
+        if not applies(task, variables):  # as in `when: extras is defined`
+            return None
+        raise
+    if key == "with_items":
+        outer = items if isinstance(items, list) else [items]
+        items = [each for item in outer for each in (item if isinstance(item, list) else [item])]
+    if not isinstance(items, list) or len(items) > MOST_ITEMS:
+        remedy = "Write {{ name }} for a variable, and add `| dict2items` to a mapping."
+        raise InputError.at(task.body.places[key], f"loop needs a list of at most {MOST_ITEMS:,} items. {remedy}")
+    control = task.body.get("loop_control") or {}
+    name, index = control.get("loop_var", "item"), control.get("index_var")
+    return [{name: item, "ansible_loop_var": name} | ({index: at} if index else {}) for at, item in enumerate(items)]
+
+
+def environment(task: Task, variables: Variables) -> dict[str, str]:
+    merged: dict[str, str] = {}
+    for written, place in task.setting.environments:
+        try:
+            merged |= mapping(variables.render(written, place))
+        except ValueError as error:
+            raise InputError.at(place, f"environment {error}") from None
+        if wrong := next((name for name in merged if not re.fullmatch(r"[^=\s]+", name)), None):
+            raise InputError.at(place, f"'{wrong}' cannot name an environment variable.")
+    return merged
 
 
 def bind(task: Task, variables: Variables) -> Any:
@@ -18,23 +82,46 @@ def bind(task: Task, variables: Variables) -> Any:
     values, parameters = {}, task.module.parameters
     for name, written, place in task.arguments.located():
         try:
-            if (value := variables.render(written, place)) is not None:
+            if (value := _read(task, name, written, variables, place)) is not None:
                 values[name] = parameters[name].metadata["convert"](value)
         except InputError as error:
             mistakes.append(error)
         except ValueError as error:
             mistakes.append(_mistake(task, variables, name, str(error)))
-    if mistakes:
-        kind = UndefinedVariable if all(isinstance(each, UndefinedVariable) for each in mistakes) else InputError
-        raise kind(*(problem for each in mistakes for problem in each.problems))
     try:
-        return task.module.arguments(**values)
+        if not mistakes:
+            for name, each in parameters.items():
+                if each.default is REQUIRED and each.name not in values:
+                    raise BadArgument(name, "is needed.")
+            return task.module.arguments(**values)
     except BadArgument as error:
-        raise _mistake(task, variables, error.name, str(error)) if task.is_whole else InputError() from None
+        mistakes.append(_mistake(task, variables, error.name, str(error)) if task.is_whole else InputError())
+    problems = [problem for each in mistakes for problem in each.problems]
+    if all(isinstance(each, Missing) for each in mistakes):
+        raise Missing(*problems)
+    if is_private(task, variables):
+        problems = [Problem(each.place, "A value here is wrong, and no_log hides how.") for each in problems]
+    raise InputError(*problems)
 
 
 def place_of(task: Task, variables: Variables, name: str) -> Place:
     return variables.origin(task.arguments.get(name), task.arguments.places.get(name, task.place))
+
+
+def _read(task: Task, name: str, written: Any, variables: Variables, place: Place) -> Any:
+    reads = task.module.parameters[name].metadata["reads"]
+    if reads == "conditions":
+        failing = (text for text, here in listed(task.arguments, name) if not variables.holds(text, here))
+        return [str(text) for text in [next(failing, None)] if text is not None]
+    if reads == "expression":
+        try:
+            return [str(written), variables.value_of(written, place)]
+        except Missing:
+            return [str(written)]
+    value = variables.render(written, place)
+    return (
+        (str(value), variables.render_file(str(value), place)) if reads == "template" and value is not None else value
+    )
 
 
 def _mistake(task: Task, variables: Variables, name: str, problem: str) -> InputError:

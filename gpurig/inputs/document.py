@@ -1,15 +1,16 @@
 """YAML and JSON as typed: `3.10` and `0644` keep their digits, and every entry knows its line."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from gpurig.errors import InputError, Place, nearest
-from gpurig.text import decode
+from gpurig.text import Text, decode
 
 LARGEST_FILE = 16 << 20
 DEEPEST_NESTING = 100
@@ -36,6 +37,9 @@ class Decimal(float):
 
     def __repr__(self) -> str:
         return self.text
+
+    def __getnewargs__(self) -> tuple[Any]:
+        return (self.text,)
 
 
 class Verbatim(str):
@@ -68,7 +72,30 @@ class Items(list[Any]):
         return zip(self, self.places, strict=True)
 
 
+def find_file(name: str, folders: Sequence[Path], subfolder: str = "") -> Path:
+    """As Ansible looks: in each folder's `subfolder`, then in the folder itself."""
+    named = Path(os.path.expanduser(name))
+    candidates = [place / named for folder in folders or [Path()] for place in (folder / subfolder, folder)]
+    for path in candidates:
+        if os.path.exists(path):
+            return path
+    siblings = [name for path in candidates if os.path.isdir(path.parent) for name in os.listdir(path.parent)]
+    raise FileNotFoundError(
+        f"There is no file or folder {candidates[-1]} on this machine.{nearest(named.name, siblings)}"
+    )
+
+
 def read_text(path: Path) -> str:
+    return _decoded(path).content
+
+
+def read_exactly(path: Path) -> str:
+    """With its own line ends."""
+    text = _decoded(path)
+    return text.content.replace("\n", text.newline)
+
+
+def _decoded(path: Path) -> Text:
     place = Place(str(path))
     try:
         with path.open("rb") as file:
@@ -83,7 +110,7 @@ def read_text(path: Path) -> str:
     if data.startswith(b"$ANSIBLE_VAULT"):
         raise InputError.at(place, "Ansible Vault is not supported. Decrypt the file, or use --ask-become-pass.")
     try:
-        return decode(data).content
+        return decode(data)
     except ValueError as error:
         raise InputError.at(place, f"The file {error}. Save it as UTF-8.") from None
 

@@ -1,13 +1,15 @@
 """The -e flag: `name=value` pairs, a YAML or JSON mapping, or `@FILE`."""
 
+import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from gpurig.errors import InputError, Place, Problems
 from gpurig.inputs import document
-from gpurig.inputs.document import Map
+from gpurig.inputs.document import Map, Verbatim
 from gpurig.inputs.inventory_files import load_variables
 
 _PLACE = Place("-e")
@@ -18,6 +20,22 @@ def load_extra_vars(given: Sequence[str], problems: Problems) -> Map:
     for text in given:
         with problems.collecting():
             variables.absorb(_read(text.strip()))
+    return variables
+
+
+def as_data(values: Mapping[str, Any]) -> Map:
+    """A program's values, in which nothing is a template."""
+
+    def verbatim(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {Verbatim(key): verbatim(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(verbatim, value))
+        return Verbatim(value) if isinstance(value, str | os.PathLike) else value
+
+    variables = Map(Place("variables"))
+    for name, value in values.items():
+        variables.put(name, verbatim(value), variables.place)
     return variables
 
 

@@ -1,33 +1,165 @@
-"""The filters and tests that Ansible adds to Jinja2."""
+"""The everyday filters that Ansible adds to Jinja2."""
 
-import operator
+import base64
+import functools
+import hashlib
+import itertools
+import json
+import posixpath
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from gpurig.catalog.versions import numbers
+import jinja2
+import yaml
+
+from gpurig.inputs import document
+from gpurig.inputs.document import Decimal
 from gpurig.planning.module import boolean
 
-_COMPARISONS = {
-    spelling: getattr(operator, name)
-    for name, signs in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("eq", "== ="), ("ne", "!= <>"))
-    for spelling in (name, *signs.split())
+
+def defined(value: Any) -> Any:
+    """As plain lists and mappings, with nothing undefined in it."""
+    if isinstance(value, jinja2.Undefined):
+        value._fail_with_undefined_error()
+    if isinstance(value, Mapping):
+        return {key: defined(each) for key, each in value.items()}
+    if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
+        return value
+    return [defined(each) for each in value]
+
+
+def strict(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments, **named: function(*map(defined, arguments), **defined(named))
+
+
+def pattern(expression: str, ignorecase: bool = False, multiline: bool = False) -> re.Pattern[str]:
+    return re.compile(expression, re.I * bool(ignorecase) | re.M * bool(multiline))
+
+
+def _regex_replace(
+    value: Any, expression: str, replacement: Any = "", *flags: bool, count: int = 0, **named: bool
+) -> str:
+    return pattern(expression, *flags, **named).sub(str(replacement), str(value), count)
+
+
+def _regex_search(value: Any, expression: str, *groups: str, **flags: bool) -> Any:
+    found = pattern(expression, **flags).search(str(value))
+    return found and ([found.expand(group) for group in groups] if groups else found[0])
+
+
+def _regex_findall(value: Any, expression: str, multiline: bool = False, ignorecase: bool = False) -> list[Any]:
+    return pattern(expression, ignorecase, multiline).findall(str(value))
+
+
+def _to_json(value: Any, **options: Any) -> str:
+    """json would print 3.10 as 3.1, so such numbers pass through it as marked text."""
+
+    def marked(each: Any) -> Any:
+        if isinstance(each, dict):
+            return {key: marked(inner) for key, inner in each.items()}
+        if isinstance(each, list):
+            return list(map(marked, each))
+        return f"\0number {each}" if isinstance(each, Decimal) else each
+
+    return re.sub(r'"\\u0000number ([-0-9.]+)"', r"\1", json.dumps(marked(value), **options))
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    pass
+
+
+_Dumper.add_representer(Decimal, lambda dumper, value: dumper.represent_scalar("tag:yaml.org,2002:float", str(value)))
+_Dumper.add_multi_representer(str, lambda dumper, value: dumper.represent_str(f"{value}"[:]))
+
+
+def _to_yaml(value: Any, default_flow_style: bool | None = None, **options: Any) -> str:
+    return str(yaml.dump(value, Dumper=_Dumper, allow_unicode=True, default_flow_style=default_flow_style, **options))
+
+
+def _combine(*layers: Any, recursive: bool = False) -> dict[Any, Any]:
+    merged: dict[Any, Any] = {}
+    for layer in flatten(layers, 1):
+        for key, value in dict(layer).items():
+            is_nested = recursive and isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = _combine(merged[key], value, recursive=True) if is_nested else value
+    return merged
+
+
+def flatten(values: Iterable[Any], levels: int | None = None, skip_nulls: bool = True) -> list[Any]:
+    flat = []
+    for value in values:
+        if isinstance(value, list) and levels != 0:
+            flat += flatten(value, levels and levels - 1, skip_nulls)
+        elif value is not None or not skip_nulls:
+            flat.append(value)
+    return flat
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
+
+
+def _mandatory(value: Any, msg: str | None = None) -> Any:
+    if msg and isinstance(value, jinja2.Undefined):
+        raise jinja2.UndefinedError(msg)
+    return defined(value)
+
+
+def _ternary(value: Any, if_true: Any, if_false: Any, if_null: Any = None) -> Any:
+    return if_null if value is None and if_null is not None else if_true if value else if_false
+
+
+def _extract(key: Any, container: Any, more: Any = ()) -> Any:
+    keys = [key, *(more if isinstance(more, list | tuple) else [more])]
+    return functools.reduce(lambda found, each: found[each], keys, container)
+
+
+def _bytes(value: Any, encoding: str = "utf-8") -> bytes:
+    return str(value).encode(encoding, "surrogateescape")
+
+
+_STRICT: dict[str, Callable[..., Any]] = {
+    "b64decode": lambda value, encoding="utf-8": base64.b64decode(value).decode(encoding, "surrogateescape"),
+    "b64encode": lambda value, encoding="utf-8": base64.b64encode(_bytes(value, encoding)).decode(),
+    "basename": posixpath.basename,
+    "bool": lambda value: value not in (None, "") and boolean(value),
+    "checksum": lambda value: hashlib.sha1(_bytes(value)).hexdigest(),
+    "combine": _combine,
+    "comment": lambda value, decoration="# ": "\n".join(
+        (decoration + line).rstrip() for line in ["", *str(value).split("\n"), ""]
+    ),
+    "dict2items": lambda value, key_name="key", value_name="value": [
+        {key_name: key, value_name: each} for key, each in dict(value).items()
+    ],
+    "difference": lambda one, other: _distinct(each for each in one if each not in other),
+    "dirname": posixpath.dirname,
+    "flatten": flatten,
+    "from_json": lambda value: json.loads(value, parse_float=Decimal),
+    "from_yaml": lambda value: defined(document.parse(value, "from_yaml")) if isinstance(value, str) else value,
+    "hash": lambda value, hashtype="sha1": hashlib.new(str(hashtype), _bytes(value)).hexdigest(),
+    "intersect": lambda one, other: _distinct(each for each in one if each in other),
+    "items2dict": lambda value, key_name="key", value_name="value": {
+        each[key_name]: each[value_name] for each in value
+    },
+    "path_join": lambda parts: parts if isinstance(parts, str) else posixpath.join(*parts),
+    "product": lambda *lists: list(itertools.product(*lists)),
+    "quote": lambda value: shlex.quote("" if value is None else str(value)),
+    "regex_escape": lambda value: re.escape(str(value)),
+    "regex_findall": _regex_findall,
+    "regex_replace": _regex_replace,
+    "regex_search": _regex_search,
+    "split": lambda value, *arguments: str(value).split(*arguments),
+    "splitext": posixpath.splitext,
+    "to_json": _to_json,
+    "to_nice_json": lambda value, indent=4, sort_keys=True, **more: _to_json(
+        value, indent=indent, sort_keys=sort_keys, **more
+    ),
+    "to_nice_yaml": lambda value, indent=4, **more: _to_yaml(value, False, indent=indent, **more),
+    "to_yaml": _to_yaml,
+    "union": lambda one, other: _distinct([*one, *other]),
+    "zip": lambda *lists: list(zip(*lists, strict=False)),
 }
-
-
-def _bool(value: Any) -> bool:
-    return False if value is None or value == "" else boolean(value)
-
-
-def _version(value: Any, other: Any, comparison: str = "eq") -> bool:
-    if comparison not in _COMPARISONS:
-        raise ValueError(f"'{comparison}' is none of {' '.join(_COMPARISONS)}")
-    return bool(_COMPARISONS[comparison](numbers(str(value)), numbers(str(other))))
-
-
-FILTERS: dict[str, Callable[..., Any]] = {"bool": _bool}
-TESTS: dict[str, Callable[..., bool]] = {
-    "version": _version,
-    "match": lambda value, pattern: re.match(pattern, str(value)) is not None,
-    "search": lambda value, pattern: re.search(pattern, str(value)) is not None,
-}
+FILTERS: dict[str, Callable[..., Any]] = {name: strict(function) for name, function in _STRICT.items()}
+FILTERS |= {"extract": _extract, "mandatory": _mandatory, "ternary": _ternary}

@@ -1,124 +1,106 @@
 """Joins inventory, playbook and flags into the work for each host, and finds every mistake that needs no host."""
 
 import contextlib
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from gpurig.connections.target import Target
-from gpurig.errors import InputError, Place, Problems
+from gpurig.errors import InputError, Place, nearest
 from gpurig.inputs import binding, patterns
+from gpurig.inputs.assignment import Assignment, ScopeFlags
+from gpurig.inputs.chosen_hosts import Fleet
 from gpurig.inputs.document import Map
-from gpurig.inputs.inventory import Inventory
-from gpurig.inputs.inventory_files import load_inventory
-from gpurig.inputs.playbook import Play, Playbook, Task
-from gpurig.inputs.targets import LoginFlags, setting, target_for
-from gpurig.inputs.variables import NotKnownYet, UndefinedVariable, Variables
+from gpurig.inputs.playbook import Play, Playbook
+from gpurig.inputs.tasks import Task
+from gpurig.inputs.variables import UNKNOWN, Missing, NotKnownYet, Variables
 from gpurig.planning.host import Source
-from gpurig.planning.module import boolean, line
-from gpurig.planning.scope import ScopeKind
+
+_SPECIAL_TAGS = ("all", "always", "never", "tagged", "untagged")
 
 
 @dataclass(frozen=True)
-class HostFlags:
-    inventories: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()
-    limit: str | None = None
-    login: LoginFlags = field(default_factory=LoginFlags)
+class Tags:
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+
+    def choose(self, tags: frozenset[str]) -> bool:
+        implied = set() if "never" in tags else {"all", "tagged" if tags else "untagged"}
+        is_wanted = "always" in tags or bool((tags | implied) & set(self.only or ["all"]))
+        skipped = tags | {"tagged" if tags else "untagged"} | (set() if "always" in tags else {"all"})
+        return is_wanted and not skipped & set(self.skip)
 
 
-@dataclass(frozen=True)
-class ScopeFlags:
-    kind: ScopeKind | None = None  # None leaves it to each task: system as root, else user
-    prefix: str | None = None
-    become: bool = False
-
-    def default_user(self) -> str | None:
-        return "root" if self.become or self.kind == "system" else None
-
-
-@dataclass(frozen=True)
-class Step:
-    task: Task
-    variables: Variables
-    run_as: str | None  # None is the user who logs in
-    is_ruled_out: bool = False  # known not to apply before the host is reached
-
-
-@dataclass(frozen=True)
+@dataclass
 class HostJob:
     target: Target
-    steps: tuple[Step, ...] = ()
+    assignments: list[Assignment] = field(default_factory=list)
+    needs_root: bool = False
+    has_work: bool = False
 
 
 @dataclass(frozen=True)
 class Job:
+    plays: tuple[Play, ...]
     hosts: tuple[HostJob, ...]
-    folder: Path  # where relative sources are looked for
-    sources: dict[Source, Place]  # the controller's files that are sure to be needed
-
-
-class Fleet:
-    """The chosen hosts of an inventory."""
-
-    def __init__(self, flags: HostFlags, problems: Problems, playbook_folder: Path | None = None) -> None:
-        self.flags, self.problems = flags, problems
-        mistakes_before = len(problems.errors)
-        self.inventory: Inventory = load_inventory(flags.inventories, flags.hosts, playbook_folder, problems)
-        # After a mistake in the inventory, hosts may be missing; patterns would only add false alarms.
-        self.is_sound = len(problems.errors) == mistakes_before
-        self.names = list(self.inventory.hosts)
-        if flags.limit is not None and self.is_sound:
-            with problems.collecting():
-                self.names = patterns.select(flags.limit, self.inventory, Place("--limit"))
-                if not self.names:
-                    problems.add(Place("--limit"), "It matches no host. `gpurig inventory` lists them.")
-        self._groups = {name: self.inventory.members(name) for name in self.inventory.groups}
-
-    def variables(self, host: str, *layers: Map | None, **given: Any) -> Variables:
-        written = self.inventory.variables_of(host)
-        for layer in filter(None, layers):
-            written.absorb(layer)
-        given |= {"inventory_hostname": host, "inventory_hostname_short": host.partition(".")[0], "omit": None}
-        return Variables(written, given | {"groups": self._groups, "group_names": self.inventory.groups_of(host)})
-
-    def target(self, host: str, variables: Variables | None = None) -> Target:
-        return target_for(host, variables or self.variables(host), self.flags.login, self.problems)
+    scope: ScopeFlags
+    sources: dict[tuple[Source, tuple[Path, ...]], Place]  # the controller's files that are sure to be needed
 
 
 class JobBuilder:
-    def __init__(self, playbook: Playbook, fleet: Fleet, scope: ScopeFlags, extra: Map) -> None:
-        self._playbook, self._fleet, self._scope, self._extra = playbook, fleet, scope, extra
-        self._problems, self._folder = fleet.problems, playbook.folder or Path()
-        self._sources: dict[Source, Place] = {}
+    def __init__(self, playbook: Playbook, fleet: Fleet, scope: ScopeFlags, extra: Map, tags: Tags) -> None:
+        self._playbook, self._fleet, self._scope, self._extra, self._tags = playbook, fleet, scope, extra, tags
+        self._problems = fleet.problems
+        self._sources: dict[tuple[Source, tuple[Path, ...]], Place] = {}
+        self._earlier_here: set[str] = set()  # the families of the tasks so far that run on the controller
 
     def build(self) -> Job:
-        targets: dict[str, Target] = {}
-        steps: dict[str, list[Step]] = {}
+        hosts: dict[str, HostJob] = {}
+        learned: dict[str, dict[str, object]] = {}
+        self._check_tags()
         for play in self._playbook.plays:
-            for host in self._hosts_of(play):
-                target = self._fleet.target(host, self._variables(host, play))
-                if targets.setdefault(host, target) != target:
-                    self._problems.add(
-                        play.keywords.place, f"Plays reach {host} in different ways. Split the playbook."
-                    )
-                for task in play.tasks:
-                    with self._problems.collecting():
-                        steps.setdefault(host, []).append(self._step(host, play, task))
-        if not targets and not self._problems.errors:
+            names = self._hosts_of(play)
+            tasks = tuple(task for task in play.tasks if self._tags.choose(task.setting.tags))
+            given = {"playbook_dir": str(play.folder.absolute()), "ansible_play_hosts_all": names}
+            for name in names:
+                with self._problems.collecting():
+                    assignment = Assignment(name, play, tasks, self._fleet, self._extra, self._scope, given)
+                    variables = assignment.variables(learned.setdefault(name, {}), None)
+                    target = self._fleet.target(name, replace(variables, is_complete=True))
+                    host = hosts.setdefault(name, HostJob(target))
+                    if host.target != target:
+                        self._problems.add(
+                            play.body.place, f"Plays reach {name} in different ways. Split the playbook."
+                        )
+                    host.assignments.append(assignment)
+                    for task in (*tasks, *play.handlers):
+                        with self._problems.collecting():
+                            self._rehearse(host, task, assignment.for_task(task, variables), task in play.handlers)
+                        learned[name] |= dict.fromkeys(task.learns, UNKNOWN)
+        if not hosts and not self._problems.errors:
             self._problems.add(Place("hosts"), "No play is for any of the chosen hosts. Check hosts: and --limit.")
-        hosts = tuple(HostJob(target, tuple(steps.get(host, ()))) for host, target in targets.items())
-        return Job(hosts, self._folder, self._sources)
+        return Job(self._playbook.plays, tuple(hosts.values()), self._scope, self._sources)
+
+    def _check_tags(self) -> None:
+        known = {tag for play in self._playbook.plays for task in play.tasks for tag in task.setting.tags}
+        for flag, tags in (("--tags", self._tags.only), ("--skip-tags", self._tags.skip)):
+            for tag in tags if self._playbook.plays else ():
+                if tag not in (*known, *_SPECIAL_TAGS):
+                    self._problems.add(Place(flag), f"No task has the tag '{tag}'.{nearest(tag, known, 'There are')}")
 
     def _hosts_of(self, play: Play) -> list[str]:
-        fleet, place = self._fleet, play.keywords.places["hosts"]
+        fleet, place = self._fleet, play.body.places["hosts"]
         if not fleet.is_sound:
             return fleet.names[:1] if play.pattern == "all" else []
         with self._problems.collecting():
+            written = Map(place)
+            for layer in (play.variables, self._extra):
+                written.absorb(layer)
             try:
-                pattern = str(Variables(self._extra, {}).render(play.pattern, place))
+                named = Variables(written).render(play.pattern, place)
             except NotKnownYet:
                 raise InputError.at(place, "hosts: cannot depend on facts.") from None
+            pattern = ",".join(map(str, named)) if isinstance(named, list) else str(named)
             if pattern in ("localhost", "127.0.0.1") and pattern not in fleet.inventory.hosts:
                 return self._this_machine()
             try:
@@ -131,6 +113,8 @@ class JobBuilder:
                     raise
                 remedy = "Add -i FILE or -H HOSTS; for this machine, -H localhost."
                 raise InputError.at(place, f"This play is for '{pattern}', and no hosts are given. {remedy}") from None
+            if pattern == "localhost" and fleet.flags.limit is None:
+                return ["localhost"]
             return [host for host in fleet.names if host in matching]
         return []
 
@@ -140,41 +124,45 @@ class JobBuilder:
         self._fleet.inventory.add_local_host()  # not to the fleet's names: as in Ansible, `all` does not cover it
         return ["localhost"]
 
-    def _variables(self, host: str, play: Play, task: Task | None = None) -> Variables:
-        layers = (play.keywords.get("vars"), task.keywords.get("vars") if task else None, self._extra)
-        return self._fleet.variables(host, *layers, playbook_dir=str(self._folder.absolute()))
+    def _rehearse(self, host: HostJob, task: Task, variables: Variables, is_handler: bool) -> None:
+        """Work the task out as far as that needs no host."""
+        variables = variables.with_given(ansible_check_mode=UNKNOWN)
+        turns: list[dict[str, object]] | None = [{}]
+        with contextlib.suppress(NotKnownYet, *([Missing] if is_handler else [])):
+            turns = None
+            turns = binding.loop(task, variables)
+            turns = [{}] if turns is None else turns
+        if turns is None:
+            self._count_in(host, task, variables)
+        for turn in turns or ():
+            self._rehearse_turn(host, task, variables.with_given(**turn), is_handler)
 
-    def _step(self, host: str, play: Play, task: Task) -> Step:
-        variables = self._variables(host, play, task)
-        run_as = self._run_as(play, task, variables)
+    def _rehearse_turn(self, host: HostJob, task: Task, variables: Variables, is_handler: bool) -> None:
         is_certain = False
-        with contextlib.suppress(NotKnownYet):
+        with contextlib.suppress(NotKnownYet, *([Missing] if is_handler else [])):
             if not binding.applies(task, variables):
-                return Step(task, variables, run_as, is_ruled_out=True)
-            is_certain = True
-        # Under a condition on facts, a variable may rightly be missing on the hosts that skip the task.
-        with contextlib.suppress(NotKnownYet, *(() if is_certain else (UndefinedVariable,))):
-            for source in task.module.sources(binding.bind(task, variables)):
-                if is_certain and not source.remote and not source.is_url:
-                    self._sources.setdefault(source, binding.place_of(task, variables, "source"))
-        return Step(task, variables, run_as)
+                return
+            is_certain = not is_handler and not binding.ignores_errors(task, variables)
+        may_be_made = {"programs"} & self._earlier_here
+        try:
+            with contextlib.suppress(NotKnownYet, *([] if is_certain and not may_be_made else [Missing])):
+                binding.is_private(task, variables)
+                binding.retries_and_delay(task, variables)
+                arguments = binding.bind(task, variables)
+                binding.environment(task, variables)
+                for source in task.module.sources(arguments) if is_certain else ():
+                    is_made_here = may_be_made or ("files" in self._earlier_here and os.path.isabs(source.location))
+                    if not (source.remote or source.is_url or is_made_here):
+                        place = binding.place_of(task, variables, "source" if "source" in task.arguments else "src")
+                        self._sources.setdefault((source, task.setting.folders), place)
+        finally:
+            self._count_in(host, task, variables)
 
-    def _run_as(self, play: Play, task: Task, variables: Variables) -> str | None:
-        if self._scope.kind is not None:
-            return self._scope.default_user()
-
-        def keyword(name: str, convert: Any) -> Any:
-            if (value := setting(name, variables)) is not None:  # in Ansible, a variable beats a keyword
-                return value
-            for keywords in (task.keywords, play.keywords):
-                if keywords.get(name) is not None:
-                    try:
-                        return convert(variables.render(keywords[name], keywords.places[name]))
-                    except (ValueError, NotKnownYet) as error:
-                        problem = str(error) or "cannot depend on facts."
-                        raise InputError.at(keywords.places[name], f"{name} {problem}") from None
-            return None
-
-        become = keyword("become", boolean)
-        user: str = keyword("become_user", line) or "root"
-        return user if (self._scope.become if become is None else become) else None
+    def _count_in(self, host: HostJob, task: Task, variables: Variables) -> None:
+        host.has_work = True
+        if host.target.transport == "local":
+            self._earlier_here.add(task.module.family)
+        try:
+            host.needs_root |= host.assignments[-1].becomes(task.setting.keywords, replace(variables, is_complete=True))
+        except (NotKnownYet, Missing):
+            host.needs_root = True

@@ -1,39 +1,50 @@
-"""Reads a playbook. A word outside the supported subset of Ansible is refused, never ignored."""
+"""Reads a playbook and all that it imports."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from gpurig.errors import InputError, Place, Problems, nearest
 from gpurig.inputs import document
 from gpurig.inputs.document import Items, Map
-from gpurig.inputs.variables import as_template, check_syntax
+from gpurig.inputs.tasks import SHARED_KEYWORDS, Setting, Task, listed, read_task, short, unknown
+from gpurig.inputs.variables import NotKnownYet, Variables, is_template
 from gpurig.modules import MODULES
-from gpurig.planning.module import Module
 from gpurig.resources import shipped_playbooks
 
-_SHARED_KEYWORDS = ("name", "become", "become_user", "vars")
-PLAY_KEYWORDS = (*_SHARED_KEYWORDS, "hosts", "gather_facts", "tasks")
-TASK_KEYWORDS = (*_SHARED_KEYWORDS, "when")
+DEEPEST_IMPORT = 20
+MOST_ENTRIES = 20_000  # plays, tasks and imports, counted as often as they are imported
+
+PLAY_KEYWORDS = (
+    *SHARED_KEYWORDS,
+    "hosts",
+    "gather_facts",
+    "connection",
+    "remote_user",
+    "vars_files",
+    "tasks",
+    "handlers",
+)
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    place: Place
-    module: Module[Any]
-    arguments: Map
-    is_whole: bool  # false if a parameter was refused, which must not be reported again as missing
-    conditions: tuple[tuple[Any, Place], ...]
-    keywords: Map
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Play:
     pattern: str
-    keywords: Map
+    body: Map
+    variables: Map
     tasks: tuple[Task, ...]
+    handlers: tuple[Task, ...]
+    folder: Path
+
+    def handlers_for(self, notice: str) -> list[Task]:
+        """The last of that name, and all that listen for it."""
+        named = [handler for handler in self.handlers if handler.body.get("name") == notice][-1:]
+        return named + [each for each in self.handlers if notice in [topic for topic, _ in listed(each.body, "listen")]]
+
+    def no_handler(self, notice: str) -> str:
+        names = [str(each.body["name"]) for each in self.handlers if "name" in each.body]
+        return f"This play has no handler '{notice}'.{nearest(notice, names, 'It has')}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,7 @@ class Playbook:
     folder: Path | None  # None for a shipped one, whose relative paths start from the current folder
 
 
-def load_playbook(name: str, problems: Problems) -> Playbook:
+def load_playbook(name: str, extra: Map, problems: Problems) -> Playbook:
     path, shipped = Path(name).expanduser(), shipped_playbooks()
     if not path.is_file() and name in shipped:
         return load_shipped(name, problems)
@@ -50,102 +61,130 @@ def load_playbook(name: str, problems: Problems) -> Playbook:
         problems.add(Place(name), f"There is no such file or shipped playbook.{hint}")
         return Playbook((), None)
     with problems.collecting():
-        return Playbook(_plays(document.load(path), str(path), problems), path.parent)
+        return Playbook(_Reader(extra, problems).playbook(document.load(path), path), path.parent)
     return Playbook((), path.parent)
 
 
 def load_shipped(name: str, problems: Problems) -> Playbook:
-    source = f"playbooks/{name}.yml"
-    return Playbook(_plays(document.parse(shipped_playbooks()[name], source), source, problems), None)
+    tree = document.parse(shipped_playbooks()[name], f"playbooks/{name}.yml")
+    return Playbook(_Reader(Map(Place("-e")), problems).playbook(tree, Path(f"{name}.yml")), None)
 
 
-def _plays(tree: Any, source: str, problems: Problems) -> tuple[Play, ...]:
-    if not isinstance(tree, Items) or not tree:
-        raise InputError.at(Place(source, 1), "A playbook is a list of plays, each starting with `- hosts:`.")
-    plays = []
-    for body, place in tree.located():
-        with problems.collecting():
-            plays.append(_play(body, place, problems))
-    return tuple(plays)
+class _TooMany(Exception):
+    """Ends the reading at once, where other mistakes are collected."""
 
 
-def _play(body: Any, place: Place, problems: Problems) -> Play:
-    if not isinstance(body, Map):
-        raise InputError.at(place, "A play is a mapping with hosts: and tasks:.")
-    for key, _, here in body.located():
-        if key in MODULES:
-            problems.add(here, f"'{key}' is a module. Put it under tasks:.")
-        elif key not in PLAY_KEYWORDS:
-            problems.add(here, _unknown("A play", key, PLAY_KEYWORDS))
-    _check_shared_keywords(body, problems)
-    listed = body.get("tasks") or Items()
-    tasks = []
-    if not isinstance(listed, Items):
-        problems.add(body.places["tasks"], "tasks: must be a list. Start each task with `- `.")
-        listed = Items()
-    for item, here in listed.located():
-        with problems.collecting():
-            tasks.append(_task(item, here, problems))
-    hosts = body.get("hosts")
-    if not hosts or isinstance(hosts, dict | bool):
-        raise InputError.at(body.places.get("hosts", place), "This play needs hosts:, with `all`, a group or a host.")
-    return Play(",".join(map(str, hosts)) if isinstance(hosts, list) else str(hosts), body, tuple(tasks))
+class _Reader:
+    def __init__(self, extra: Map, problems: Problems) -> None:
+        self._extra, self._problems, self._count = extra, problems, 0
+        self._files: dict[Path, Any] = {}
 
+    def playbook(self, tree: Any, path: Path) -> tuple[Play, ...]:
+        try:
+            return tuple(self._plays(tree, Setting(), (path,)))
+        except _TooMany:
+            text = f"With its imports it has more than {MOST_ENTRIES:,} plays and tasks, the limit."
+            raise InputError.at(Place(str(path)), text) from None
 
-def _task(body: Any, place: Place, problems: Problems) -> Task:
-    if not isinstance(body, Map):
-        raise InputError.at(place, "A task is a mapping, such as `- cuda: {version: '12.4'}`.")
-    modules = [key for key in body if key.removeprefix("ansible.builtin.") in MODULES]
-    strangers = [key for key in body if key not in (*modules, *TASK_KEYWORDS)]
-    for key in strangers:
-        if modules and key in MODULES[modules[0].removeprefix("ansible.builtin.")].parameters:
-            problems.add(body.places[key], f"'{key}' is a parameter of {modules[0]}. Indent it under that line.")
-        else:
-            problems.add(body.places[key], _unknown("A task", key, [*TASK_KEYWORDS, *([] if modules else MODULES)]))
-    _check_shared_keywords(body, problems)
-    if len(modules) > 1:
-        raise InputError.at(place, f"This task has several modules: {', '.join(modules)}. Start each with `- `.")
-    if not modules:
-        raise InputError() if strangers else InputError.at(place, f"This task needs a module: {', '.join(MODULES)}.")
-    module, here = MODULES[modules[0].removeprefix("ansible.builtin.")], body.places[modules[0]]
-    conditions = _conditions(body)
-    for condition, condition_place in conditions:
-        with problems.collecting():
-            check_syntax(as_template(condition), condition_place)
-    arguments, is_whole = _arguments(module, body[modules[0]], here, problems)
-    return Task(str(body.get("name") or module.name), here, module, arguments, is_whole, conditions, body)
+    def _entries(self, items: Items, noun: str) -> Iterator[Map]:
+        for body, place in items.located():
+            self._count += 1
+            if self._count > MOST_ENTRIES:
+                raise _TooMany
+            if isinstance(body, Map):
+                yield body
+            else:
+                self._problems.add(place, f"A {noun} is a mapping of `name: value` lines.")
 
+    def _plays(self, tree: Any, outer: Setting, chain: tuple[Path, ...]) -> Iterator[Play]:
+        if not isinstance(tree, Items) or not tree:
+            raise InputError.at(
+                Place(str(chain[-1]), 1), "A playbook is a list of plays, each starting with `- hosts:`."
+            )
+        outer = replace(outer, folders=(chain[-1].parent,))
+        for body in self._entries(tree, "play"):
+            with self._problems.collecting():
+                if key := next((key for key in body if short(key) == "import_playbook"), None):
+                    self._refuse_others(body, "import_playbook", (key, "name", "vars", "tags", "when"))
+                    setting = outer.within(body, self._problems)
+                    path = self._import(body, key, setting, setting.variables, chain)
+                    yield from self._plays(self._files[path], setting, (*chain, path))
+                else:
+                    yield self._play(body, outer, chain)
 
-def _conditions(body: Map) -> tuple[tuple[Any, Place], ...]:
-    if isinstance(body.get("when"), Items):
-        return tuple(body["when"].located())
-    return ((body["when"], body.places["when"]),) if "when" in body else ()
+    def _play(self, body: Map, outer: Setting, chain: tuple[Path, ...]) -> Play:
+        self._refuse_others(body, "A play", PLAY_KEYWORDS)
+        setting = outer.within(body, self._problems)
+        variables = setting.variables
+        variables.absorb(outer.variables)  # in Ansible, an import's variables win over the play's own
+        setting = replace(setting, variables=Map(body.place))
+        tasks = tuple(self._tasks(body.get("tasks"), body.places.get("tasks"), setting, variables, chain, False))
+        handlers = self._tasks(body.get("handlers"), body.places.get("handlers"), setting, variables, chain, True)
+        hosts = body.get("hosts")
+        pattern = ",".join(map(str, hosts)) if isinstance(hosts, list) else str(hosts)
+        play = Play(pattern, body, variables, tasks, tuple(handlers), chain[-1].parent)
+        if not hosts or isinstance(hosts, dict | bool):
+            raise InputError.at(
+                body.places.get("hosts", body.place), "This play needs hosts:, with `all`, a group or a host."
+            )
+        for notice, place in (each for task in (*play.tasks, *play.handlers) for each in listed(task.body, "notify")):
+            if not is_template(notice) and not play.handlers_for(notice):
+                self._problems.add(place, play.no_handler(str(notice)))
+        return play
 
+    def _tasks(
+        self,
+        items: Any,
+        place: Place | None,
+        outer: Setting,
+        variables: Map,
+        chain: tuple[Path, ...],
+        are_handlers: bool,
+    ) -> Iterator[Task]:
+        if place and not isinstance(items, Items | None):
+            self._problems.add(place, "Tasks must be a list. Start each task with `- `.")
+        for body in self._entries(items, "task") if isinstance(items, Items) else ():
+            with self._problems.collecting():
+                if key := next((key for key in body if short(key) == "import_tasks"), None):
+                    self._refuse_others(body, "import_tasks", (key, "when", *SHARED_KEYWORDS))
+                    setting = outer.within(body, self._problems)
+                    path = self._import(body, key, setting, variables, chain)
+                    setting = replace(setting, folders=tuple(dict.fromkeys([path.parent, *setting.folders])))
+                    tree, start = self._files[path], Place(str(path), 1)
+                    yield from self._tasks(tree, start, setting, variables, (*chain, path), are_handlers)
+                else:
+                    yield read_task(body, outer, are_handlers, self._problems)
 
-def _arguments(module: Module[Any], given: Any, place: Place, problems: Problems) -> tuple[Map, bool]:
-    arguments, parameters = Map(place), module.parameters
-    if module.free_form and not isinstance(given, Map | None):
-        given, text = Map(place), given
-        given.put(module.free_form, text, place)
-    if not isinstance(given, Map | None):
-        raise InputError.at(place, f"{module.name} takes `name: value` lines: {', '.join(parameters)}.")
-    for key, value, here in given.located() if given else ():
-        if key not in parameters:
-            problems.add(here, f"{module.name} has no parameter '{key}'.{nearest(key, parameters, 'It has')}")
-        elif parameters[key].name in arguments:
-            problems.add(here, f"'{key}' is another name for '{parameters[key].name}'. Keep one of them.")
-        else:
-            with problems.collecting():
-                check_syntax(value, here)
-                arguments.put(parameters[key].name, value, here)
-    return arguments, len(arguments) == len(given or ())
+    def _import(self, body: Map, key: str, setting: Setting, variables: Map, chain: tuple[Path, ...]) -> Path:
+        place, named, known = body.places[key], body[key], Map(body.place)
+        if isinstance(named, Map):
+            self._refuse_others(named, key, ("file",))
+            named = named.get("file")
+        if not isinstance(named, str):
+            raise InputError.at(place, f"{key} takes a file's name.")
+        for layer in (variables, setting.variables, self._extra):
+            known.absorb(layer)
+        try:
+            name = Variables(known, {"playbook_dir": str(setting.folders[-1].absolute())}).render(named, place)
+            path = document.find_file(str(name), setting.folders)
+        except NotKnownYet:
+            raise InputError.at(
+                place, "Imports are read before any host is reached, so they cannot use facts."
+            ) from None
+        except FileNotFoundError as error:
+            raise InputError.at(place, str(error)) from None
+        if path.resolve() in [each.resolve() for each in chain]:
+            raise InputError.at(place, f"{path} imports itself: {' -> '.join(each.name for each in (*chain, path))}.")
+        if len(chain) > DEEPEST_IMPORT:
+            raise InputError.at(place, f"Imports nest deeper than {DEEPEST_IMPORT} levels, the limit.")
+        if path not in self._files:
+            self._files[path] = document.load(path)
+        return path
 
-
-def _check_shared_keywords(body: Map, problems: Problems) -> None:
-    if not isinstance(body.get("vars"), Map | None):
-        problems.add(body.places["vars"], "vars: must hold `name: value` lines.")
-        del body["vars"]
-
-
-def _unknown(owner: str, key: str, known: Collection[str]) -> str:
-    return f"{owner} cannot have '{key}'.{nearest(key, known, 'gpurig knows')}"
+    def _refuse_others(self, body: Map, owner: str, known: tuple[str, ...]) -> None:
+        for key, _, place in body.located():
+            if key not in known:
+                is_module = owner == "A play" and short(key) in MODULES
+                self._problems.add(
+                    place, f"'{key}' is a module. Put it under tasks:." if is_module else unknown(owner, key, known)
+                )

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpurig.connections.target import Target, Transport
-from gpurig.errors import InputError, Problems
+from gpurig.errors import InputError, Problems, nearest
 from gpurig.inputs.facts import FACT_NAMES
 from gpurig.inputs.variables import NotKnownYet, Variables
 from gpurig.planning.module import Converter, boolean, line, one_of, text, whole_number
 from gpurig.redaction import remember_secret
+from gpurig.resources import shipped_playbooks
 
 _TRANSPORTS: dict[str, Transport] = {"local": "local", "ssh": "openssh"}
 _TRANSPORTS |= dict.fromkeys(("smart", "paramiko", "paramiko_ssh", "fabric"), "fabric")
@@ -119,6 +120,13 @@ def target_for(host: str, variables: Variables, flags: LoginFlags, problems: Pro
 
 def _check_names(variables: Variables, problems: Problems) -> None:
     for name, _, place in variables.written.located():
+        if name.startswith("gpurig_") and name not in (
+            known := re.findall(r"gpurig_\w+", "".join(shipped_playbooks().values()))
+        ):
+            problems.add(
+                place,
+                f"Names that start with gpurig_ are gpurig's, and '{name}' is none of them.{nearest(name, known)}",
+            )
         if not name.lower().startswith("ans") or name in _KNOWN or name in FACT_NAMES or _HARMLESS.fullmatch(name):
             continue
         if close := difflib.get_close_matches(name.lower(), _KNOWN, n=1, cutoff=0.9):

@@ -1,15 +1,27 @@
-"""Compiles the Jinja2 in users' files, sandboxed. Imported only when a value holds a template."""
+"""Jinja2 as Ansible sets it up, in a sandbox. Imported only when a value holds a template."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2 import meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import missing
 
-from gpurig.inputs.filters import FILTERS, TESTS
+from gpurig.inputs.checks import TESTS
+from gpurig.inputs.document import LARGEST_FILE, read_text
+from gpurig.inputs.filters import FILTERS, defined
+
+LookUp = Callable[[str], Any]  # raises KeyError
+
+_LOOK_UP = "look up"  # with the space, no template can name it
+_HEADER = re.compile(r"#jinja2:(.*)\n")
+_TOO_LARGE = f"the result is larger than {LARGEST_FILE >> 20} MiB, the limit"
+_compiling = threading.Lock()
 
 
 class Undefined(jinja2.StrictUndefined, jinja2.ChainableUndefined):
@@ -18,48 +30,128 @@ class Undefined(jinja2.StrictUndefined, jinja2.ChainableUndefined):
     __repr__ = jinja2.StrictUndefined._fail_with_undefined_error
 
 
-def _printable(value: Any) -> Any:
-    if value is None:
-        raise jinja2.TemplateRuntimeError("a value in the text is null")
-    return value
+class _Printed(str):
+    """Output that remembers its value, so that a lone {{ }} keeps its type."""
+
+    value: Any
+
+    def __str__(self) -> str:
+        return self
 
 
-_environment = ImmutableSandboxedEnvironment(
-    undefined=Undefined, keep_trailing_newline=True, trim_blocks=True, finalize=_printable
-)
-_environment.filters.update(FILTERS)
-_environment.tests.update(TESTS)
+@jinja2.pass_context  # which also keeps Jinja2 from folding constants into text
+def _print(context: Context, value: Any) -> _Printed:
+    value = defined(value)
+    printed = _Printed("" if value is None else value)
+    printed.value = value
+    return printed
 
 
-@dataclass(frozen=True)
-class Compiled:
-    template: jinja2.Template
-    names: tuple[str, ...]
-    is_expression: bool  # a lone {{ }} keeps the type of its value
+class _Context(Context):
+    """Variables are worked out only when a template, or one that it includes, names them."""
 
-    def evaluate(self, values: Mapping[str, Any]) -> Any:
-        if not self.is_expression:
-            return self.template.render(values)
-        return _defined(vars(self.template.make_module(dict(values)))["result"])
-
-
-@functools.lru_cache(maxsize=4096)
-def compile_template(text: str) -> Compiled:
-    tree = _environment.parse(text)
-    undeclared = meta.find_undeclared_variables(tree)
-    names = tuple(dict.fromkeys(node.name for node in tree.find_all(nodes.Name) if node.name in undeclared))
-    parts = tree.body[0].nodes if len(tree.body) == 1 and isinstance(tree.body[0], nodes.Output) else []
-    is_expression = len(parts) == 1 and not isinstance(parts[0], nodes.TemplateData)
-    if is_expression:
-        tree = nodes.Template([nodes.Assign(nodes.Name("result", "store"), parts[0], lineno=1)], lineno=1)
-    return Compiled(_environment.from_string(tree), names, is_expression)
+    def resolve_or_missing(self, key: str) -> Any:
+        found = super().resolve_or_missing(key)
+        if (found is missing or found is self.environment.globals.get(key)) and _LOOK_UP in self.parent:
+            try:
+                return self.parent[_LOOK_UP](key)
+            except KeyError:
+                pass
+        return found
 
 
-def _defined(value: Any) -> Any:
-    if isinstance(value, jinja2.Undefined):
-        value._fail_with_undefined_error()
-    if isinstance(value, Mapping):
-        return {key: _defined(each) for key, each in value.items()}
-    if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
-        return value
-    return [_defined(each) for each in value]
+class _Environment(SandboxedEnvironment):
+    context_class = _Context
+    intercepted_binops = frozenset({"*", "**"})
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        for one, other in ((left, right), (right, left)) if operator == "*" else ():
+            if isinstance(one, str | list | tuple) and isinstance(other, int) and len(one) * other > LARGEST_FILE:
+                raise OverflowError(_TOO_LARGE)
+        if operator == "**" and isinstance(left, int) and isinstance(right, int) and left.bit_length() * right > 10_000:
+            raise OverflowError("the number is too large")
+        return super().call_binop(context, operator, left, right)
+
+
+class _Loader(jinja2.BaseLoader):
+    def __init__(self, folders: tuple[Path, ...]) -> None:
+        self._folders = folders
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        for path in (folder / template for folder in self._folders):
+            if path.is_file():
+                return read_text(path), str(path), lambda: False
+        raise jinja2.TemplateNotFound(template, f"there is no template '{template}'")
+
+
+@functools.lru_cache(maxsize=256)
+def _environment(folders: tuple[Path, ...] = (), **options: Any) -> _Environment:
+    environment = _Environment(
+        undefined=Undefined, finalize=_print, loader=_Loader(folders), **{"trim_blocks": True, **options}
+    )
+    for prefix in ("", "ansible.builtin."):
+        environment.filters.update({prefix + name: function for name, function in FILTERS.items()})
+        environment.tests.update({prefix + name: function for name, function in TESTS.items()})
+    return environment
+
+
+@functools.lru_cache(maxsize=8192)
+def _compile(text: str, folders: tuple[Path, ...], name: str | None, is_inline: bool) -> jinja2.Template:
+    options: Mapping[str, Any] = {}
+    if header := _HEADER.match(text):
+        options, text = _options(header[1]), text[header.end() :]
+    environment = _environment(folders, **options)
+    code = environment.compile(_with_plain_backslashes(text) if is_inline and "\\" in text else text, name, name)
+    return environment.template_class.from_code(environment, code, environment.make_globals(None))
+
+
+def compile_template(
+    text: str, folders: tuple[Path, ...] = (), name: str | None = None, is_inline: bool = False
+) -> jinja2.Template:
+    with _compiling:  # else each host's thread would compile the same text
+        return _compile(text, folders, name, is_inline)
+
+
+def evaluate(template: jinja2.Template, text: str, look_up: LookUp, as_text: bool = False) -> Any:
+    pieces, size = [], 0
+    for piece in template.generate({_LOOK_UP: look_up}):
+        pieces.append(piece)
+        if (size := size + len(piece)) > LARGEST_FILE:
+            raise OverflowError(_TOO_LARGE)
+    if len(pieces) == 1 and isinstance(only := pieces[0], _Printed) and not as_text and not isinstance(only.value, str):
+        return only.value
+    result = "".join([*pieces, ""])
+    # Jinja2 drops a last newline, and trim_blocks may too. Ansible ends the result with as many as the source has.
+    return result + "\n" * (_last_newlines(text) - _last_newlines(result))
+
+
+def _last_newlines(text: str) -> int:
+    return len(text) - len(text.rstrip("\n"))
+
+
+def _with_plain_backslashes(text: str) -> str:
+    """In a playbook's {{ }}, '\\1' is a backslash and a one: YAML has had its turn at escapes."""
+
+    def pieces() -> Iterator[str]:
+        position, is_inside = 0, False
+        for _, kind, token in _environment().lex(text):
+            is_inside = kind == "variable_begin" or (is_inside and kind != "variable_end")
+            if (start := text.find(token, position)) >= 0:  # the lexer leaves out the white space that it strips
+                yield text[position:start] + (token.replace("\\", "\\\\") if is_inside and kind == "string" else token)
+                position = start + len(token)
+        yield text[position:]
+
+    return "".join(pieces())
+
+
+def _options(header: str) -> Mapping[str, Any]:
+    options: dict[str, Any] = {}
+    for entry in filter(str.strip, header.split(",")):
+        name, _, value = (part.strip().strip("'\"") for part in entry.partition(":"))
+        if name in ("trim_blocks", "lstrip_blocks") and value.lower() in ("true", "false"):
+            options[name] = value.lower() == "true"
+        elif re.fullmatch("(variable|block|comment)_(start|end)_string", name) and value:
+            options[name] = value
+        else:
+            raise jinja2.TemplateSyntaxError(f"the #jinja2: line cannot have '{entry.strip()}'", 1)
+    return options

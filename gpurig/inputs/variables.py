@@ -1,117 +1,202 @@
-"""One host's variables. Only text from the user's own files is rendered; facts and flags stay as they are."""
+"""One host's variables. Only text from the user's own files is rendered; facts, results and flags stay as they are."""
 
+import copy
+import os
 import re
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from gpurig.errors import InputError, Place, nearest
-from gpurig.inputs.document import Map, Verbatim
+from gpurig.inputs.document import Map, Verbatim, find_file, read_exactly, read_text
 from gpurig.inputs.facts import FACT_NAMES
+from gpurig.redaction import remember_if_secret
 
-DEEPEST_REFERENCE = 40
+DEEPEST_REFERENCE = 30
+MOST_REFERENCES = 10_000  # to work out one value
 
-Facts = Callable[[], Mapping[str, Any]]
+UNKNOWN = object()  # stands for a value that only running a task would give
 
 
 class NotKnownYet(Exception):
-    """The value depends on the host, which has not been reached."""
+    """The value depends on the host, which has not been reached, or on a command that --check does not run."""
 
 
-class UndefinedVariable(InputError):
-    pass
+class Missing(InputError):
+    """A variable or a file, which is no mistake on a host that skips the task."""
 
 
 def is_template(value: Any) -> bool:
     return isinstance(value, str) and not isinstance(value, Verbatim) and ("{{" in value or "{%" in value)
 
 
+@dataclass(frozen=True)
 class Variables:
-    def __init__(self, written: Map, given: Mapping[str, Any], facts: Facts | None = None) -> None:
-        self.written, self._given, self._facts = written, given, facts
-        self._resolving: list[str] = []
+    """Strongest first: given, forced, learned, written, facts."""
 
-    def knowing(self, facts: Facts) -> "Variables":
-        return Variables(self.written, self._given, facts)
+    written: Map
+    given: Mapping[str, Any] = field(default_factory=dict)
+    forced: frozenset[str] = frozenset()  # those of `written` that come from -e
+    learned: Mapping[str, Any] = field(default_factory=dict)  # by register and set_fact
+    facts: Mapping[str, Any] | None = None
+    is_complete: bool = True  # false while a file of variables waits for the host's facts
+    folders: tuple[Path, ...] = ()  # where relative files are looked for
+
+    def with_given(self, **given: Any) -> "Variables":
+        return replace(self, given={**self.given, **given})
 
     def get(self, name: str) -> Any:
-        """The rendered value of a variable that is known to be written."""
-        place = self.written.places[name]
-        if name in self._resolving or len(self._resolving) > DEEPEST_REFERENCE:
-            raise InputError.at(place, f"'{name}' is defined through itself: {' -> '.join([*self._resolving, name])}.")
-        self._resolving.append(name)
-        try:
-            return self.render(self.written[name], place)
-        finally:
-            self._resolving.pop()
+        """Raises KeyError."""
+        return _Evaluation(self).look_up(name)
 
     def render(self, value: Any, place: Place) -> Any:
-        if isinstance(value, dict):
-            places = value.places if isinstance(value, Map) else {}
-            return {key: self.render(each, places.get(key, place)) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.render(each, place) for each in value]
-        return self._evaluate(value, place) if is_template(value) else value
+        return _Evaluation(self).render(value, place)
+
+    def value_of(self, expression: Any, place: Place) -> Any:
+        return _Evaluation(self).evaluate(as_template(expression, place), place, is_inline=False)
 
     def holds(self, condition: Any, place: Place) -> bool:
-        result = condition if isinstance(condition, bool) else self._evaluate(as_template(condition), place)
+        result = condition if isinstance(condition, bool) else self.value_of(condition, place)
         if not isinstance(result, bool):
             raise InputError.at(place, f"`{condition}` is not true or false. Add `| bool`, or compare it to something.")
         return result
 
+    def render_file(self, name: str, place: Place) -> str:
+        return _Evaluation(self).render_file(name, place)
+
     def origin(self, value: Any, place: Place) -> Place:
         """Where a value was really typed: that of `{{ name }}` is where the variable is set."""
-        if not is_template(value):
-            return place
-        from gpurig.inputs.templating import compile_template
+        lone = re.fullmatch(r"\{\{\s*(\w+)\s*(\|\s*default\(omit\)\s*)?\}\}", value) if is_template(value) else None
+        return self.written.places.get(lone[1], place) if lone else place
 
-        compiled = compile_template(value)
-        names = [name for name in compiled.names if name in self.written]
-        return self.written.places[names[0]] if compiled.is_expression and len(names) == 1 else place
 
-    def _evaluate(self, text: str, place: Place) -> Any:
-        import jinja2
+class _Evaluation:
+    def __init__(self, variables: Variables) -> None:
+        self._variables, self._count = variables, 0
+        self._resolving: list[str] = []
 
-        from gpurig.inputs.templating import Undefined, compile_template
-
-        check_syntax(text, place)
-        compiled, values = compile_template(text), {}
-        for name in compiled.names:
-            try:
-                values[name] = self._look_up(name)
-            except KeyError:
-                continue
-            except UndefinedVariable as error:  # `default` and `is defined` may yet deal with it
-                values[name] = Undefined(
-                    hint=f"{error.problems[0].text.rstrip('.')} (in '{name}', {error.problems[0].place})"
-                )
-        try:
-            return compiled.evaluate(values)
-        except jinja2.UndefinedError as error:
-            missing = re.fullmatch(r"'(\w+)' is undefined", str(error))
-            known = [*self.written, *self._given, *FACT_NAMES]
-            remedy = (nearest(missing[1], known) or " Set it, or give it a default.") if missing else ""
-            raise UndefinedVariable.at(place, f"{error}.{remedy}") from None
-        except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError, ValueError, re.error) as error:
-            raise InputError.at(place, f"The template cannot be worked out: {str(error).rstrip('.')}.") from None
-
-    def _look_up(self, name: str) -> Any:
-        if name in self._given:
-            return self._given[name]
-        if name in self.written:
-            return self.get(name)
+    def look_up(self, name: str) -> Any:
+        variables = self._variables
+        # Copies, since a template may append to a list.
+        if name in variables.given or (name in variables.learned and name not in variables.forced):
+            value = variables.given[name] if name in variables.given else variables.learned[name]
+            if value is UNKNOWN:
+                raise NotKnownYet
+            return copy.deepcopy(value)
+        if not variables.is_complete and name not in variables.forced:
+            raise NotKnownYet
+        if name in variables.written:
+            return self._written(name)
+        if name == "lookup":
+            return self._lookup
         if name not in FACT_NAMES:
             raise KeyError(name)
-        if self._facts is None:
+        if variables.facts is None:
             raise NotKnownYet
-        return self._facts()[name]
+        return variables.facts if name == "ansible_facts" else variables.facts[name.removeprefix("ansible_")]
+
+    def render(self, value: Any, place: Place) -> Any:
+        if isinstance(value, dict):
+            places = value.places if isinstance(value, Map) else {}
+            return {
+                str(self.render(key, place)) if is_template(key) else key: self.render(each, places.get(key, place))
+                for key, each in value.items()
+            }
+        if isinstance(value, list):
+            return [self.render(each, place) for each in value]
+        return self.evaluate(value, place, is_inline=True) if is_template(value) else value
+
+    def render_file(self, name: str, place: Place) -> str:
+        path = self._find(name, "templates", place)
+        text = read_text(path)
+        return str(self.evaluate(text, Place(str(path)), is_inline=False, file=path))
+
+    def evaluate(self, text: str, place: Place, is_inline: bool, file: Path | None = None) -> Any:
+        import jinja2
+
+        from gpurig.inputs import templating
+
+        folders = tuple(each / name for each in self._variables.folders for name in ("templates", ""))
+        try:
+            if file:
+                template = templating.compile_template(text, (file.parent, *folders), str(file))
+            else:
+                template = templating.compile_template(text, is_inline=is_inline)
+            return templating.evaluate(template, text, self._look_up_for_template, as_text=file is not None)
+        except jinja2.TemplateSyntaxError as error:
+            raise _syntax_error(error, place) from None
+        except jinja2.UndefinedError as error:
+            name = re.fullmatch(r"'(\w+)' is undefined", str(error))
+            known = [*self._variables.written, *self._variables.given, *self._variables.learned, *FACT_NAMES]
+            remedy = (nearest(name[1], known) or " Set it, or give it a default.") if name else ""
+            raise Missing.at(_line_of(error, place), f"{str(error).rstrip('.')}.{remedy}") from None
+        except RecursionError:
+            raise InputError.at(place, "The template nests too deeply, or includes itself.") from None
+        except (
+            jinja2.TemplateError,
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+            re.error,
+        ) as error:
+            said = str(error).rstrip(".")
+            raise InputError.at(_line_of(error, place), f"The template cannot be worked out: {said}.") from None
+
+    def _look_up_for_template(self, name: str) -> Any:
+        from gpurig.inputs.templating import Undefined
+
+        try:
+            return self.look_up(name)
+        except Missing as error:  # `default` and `is defined` may yet deal with it
+            return Undefined(hint=f"{error.problems[0].text.rstrip('.')} (in '{name}', {error.problems[0].place})")
+
+    def _written(self, name: str) -> Any:
+        place, self._count = self._variables.written.places[name], self._count + 1
+        if name in self._resolving:
+            raise InputError.at(place, f"'{name}' is defined through itself: {' -> '.join([*self._resolving, name])}.")
+        if len(self._resolving) > DEEPEST_REFERENCE or self._count > MOST_REFERENCES:
+            limits = f"{DEEPEST_REFERENCE} levels, or {MOST_REFERENCES:,} in all"
+            raise InputError.at(place, f"'{name}' refers to more variables than the limit: {limits}.")
+        self._resolving.append(name)
+        try:
+            value = self.render(self._variables.written[name], place)
+            for key, each in [(name, value), *(value.items() if isinstance(value, dict) else ())]:
+                remember_if_secret(key, each)
+            return value
+        finally:
+            self._resolving.pop()
+
+    def _lookup(self, plugin: str, term: Any, default: Any = "") -> Any:
+        kind = plugin.removeprefix("ansible.builtin.")
+        if kind == "env":
+            return os.environ.get(str(term), default)
+        if kind == "file":
+            return read_exactly(self._find(str(term), "files", Place("lookup"))).rstrip()
+        if kind == "template":
+            return self.render_file(str(term), Place("lookup"))
+        raise ValueError(f"the lookup '{plugin}' is not supported; there are env, file and template")
+
+    def _find(self, name: str, subfolder: str, place: Place) -> Path:
+        try:
+            return find_file(name, self._variables.folders, subfolder)
+        except FileNotFoundError as error:
+            raise Missing.at(place, str(error)) from None
 
 
-def as_template(condition: Any) -> str:
-    text = str(condition).strip()
-    return text if text.startswith("{{") and text.endswith("}}") else f"{{{{ {text} }}}}"
+def as_template(expression: Any, place: Place) -> str:
+    text = str(expression).strip()
+    if re.fullmatch(r"\{\{((?!\{\{).)*\}\}", text, re.S):
+        return text
+    if "{{" in text:
+        raise InputError.at(place, "This is an expression already. Name the variable without {{ }} or quotes.")
+    return f"{{{{ {text} }}}}"
 
 
-def check_syntax(value: Any, place: Place) -> None:
+def check_syntax(value: Any, place: Place, is_inline: bool = True) -> None:
     for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else []:
         check_syntax(each, place)
     if not is_template(value):
@@ -121,8 +206,25 @@ def check_syntax(value: Any, place: Place) -> None:
     from gpurig.inputs.templating import compile_template
 
     try:
-        compile_template(value)
+        compile_template(value, is_inline=is_inline)
     except jinja2.TemplateSyntaxError as error:
-        raise InputError.at(place, f"The template is wrong: {str(error.message).rstrip('.')}.") from None
-    except RecursionError:
+        raise _syntax_error(error, place) from None
+    except (RecursionError, SyntaxError):
         raise InputError.at(place, "The template nests too deeply.") from None
+
+
+def _syntax_error(error: Any, place: Place) -> InputError:
+    from gpurig.inputs.checks import TESTS
+    from gpurig.inputs.filters import FILTERS
+
+    unknown = re.match(r"No (filter|test) named '(.*)'", str(error.message))
+    hint = nearest(unknown[2], FILTERS if unknown[1] == "filter" else TESTS) if unknown else ""
+    place = Place(error.filename, error.lineno) if error.filename else place
+    return InputError.at(place, f"The template is wrong: {str(error.message).rstrip('.')}.{hint}")
+
+
+def _line_of(error: Exception, place: Place) -> Place:
+    """Jinja2 puts the lines of template files into the traceback."""
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if "template" in each.name.split()]
+    named = [each for each in frames if not each.filename.startswith("<")]
+    return Place(named[-1].filename, named[-1].lineno) if named else place

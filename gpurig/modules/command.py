@@ -1,24 +1,25 @@
 """Runs a program (`command`) or a line of shell (`shell`). Neither can be undone."""
 
 import posixpath
-import shlex
 from dataclasses import dataclass
 
-from gpurig.planning.changes import Plan, Program, Run
+from gpurig.planning.changes import Plan, Program, Result, Run
 from gpurig.planning.host import Host
-from gpurig.planning.module import BadArgument, Module, line, list_of, parameter, text
+from gpurig.planning.module import BadArgument, Module, boolean, line, list_of, parameter, path, text, words
 from gpurig.planning.view import Look, escape
 
 
 @dataclass(frozen=True)
 class Invocation:
-    cmd: str | None = parameter(text, "What to run.")
-    chdir: str | None = parameter(line, "The folder to run it in.")
-    creates: str | None = parameter(line, "A path or pattern; if it exists, nothing is run.")
-    removes: str | None = parameter(line, "A path or pattern; unless it exists, nothing is run.")
+    cmd: str | None = parameter(text, "What to run. It can also stand right after the module's name.")
+    chdir: str | None = parameter(path, "The folder to run it in.")
+    creates: str | None = parameter(path, "A path or pattern; if it exists, nothing is run.")
+    removes: str | None = parameter(path, "A path or pattern; unless it exists, nothing is run.")
+    stdin: str | None = parameter(text, "Its standard input.")
+    stdin_add_newline: bool = parameter(boolean, "", True)
 
     def pattern(self, path: str, host: Host) -> str:
-        if path.startswith("~"):
+        if path.startswith(("~", "$")):
             return host.absolute(path)
         return posixpath.join(escape(host.absolute(self.chdir or ".")), path)
 
@@ -26,15 +27,16 @@ class Invocation:
 @dataclass(frozen=True)
 class Command(Invocation):
     argv: tuple[str, ...] = parameter(list_of(text), "The program and its arguments, instead of `cmd`.", ())
+    expand_argument_vars: bool = parameter(boolean, "Whether `$NAME` and `~` in arguments are expanded.", True)
 
     def __post_init__(self) -> None:
         try:
-            words = shlex.split(self.cmd or "")
-        except ValueError:
-            raise BadArgument("cmd", "has a quote that is never closed.") from None
-        if bool(words) == bool(self.argv):
+            split = words(self.cmd or "")
+        except ValueError as error:
+            raise BadArgument("cmd", str(error)) from None
+        if bool(split) == bool(self.argv):
             raise BadArgument("cmd", "or argv is needed, and only one of them.")
-        object.__setattr__(self, "argv", self.argv or tuple(words))
+        object.__setattr__(self, "argv", self.argv or split)
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,20 @@ class Shell(Invocation):
 
 
 def plan(arguments: Command | Shell, host: Host) -> Plan:
-    if arguments.creates and host.view.glob(arguments.pattern(arguments.creates, host)):
+    yield Result({"cmd": list(arguments.argv) if isinstance(arguments, Command) else arguments.cmd})
+    is_done = arguments.creates and host.view.glob(arguments.pattern(arguments.creates, host))
+    if is_done or (arguments.removes and not host.view.glob(arguments.pattern(arguments.removes, host))):
+        reason = f"{arguments.creates} exists" if is_done else f"{arguments.removes} does not exist"
+        said = f"skipped, since {reason}"
+        yield Result({"rc": 0, "stdout": said, "stdout_lines": [said], "stderr": "", "stderr_lines": []})
         return
-    if arguments.removes and not host.view.glob(arguments.pattern(arguments.removes, host)):
-        return
-    yield Run(Program(arguments.argv, host.absolute(arguments.chdir) if arguments.chdir else None), arguments.cmd)
+    program = Program(
+        arguments.argv,
+        host.absolute(arguments.chdir) if arguments.chdir else None,
+        stdin=arguments.stdin + "\n" * arguments.stdin_add_newline if arguments.stdin else None,
+        expand=isinstance(arguments, Command) and arguments.expand_argument_vars,
+    )
+    yield Run(program, arguments.cmd, is_result=True)
 
 
 def hints(arguments: Command | Shell, host: Host) -> list[Look]:
@@ -64,5 +75,20 @@ def hints(arguments: Command | Shell, host: Host) -> list[Look]:
     ]
 
 
-COMMAND = Module("command", Command, plan, hints, free_form="cmd")
-SHELL = Module("shell", Shell, plan, hints, free_form="cmd")
+def _module(name: str, summary: str, arguments: type[Command | Shell]) -> Module[Command | Shell]:
+    returns = "`rc`, `stdout`, `stdout_lines`, `stderr`, `stderr_lines`, `cmd`"
+    return Module(
+        name,
+        summary,
+        arguments,
+        plan,
+        hints,
+        family="programs",
+        settles=lambda _: False,
+        free_form="cmd",
+        returns=returns,
+    )
+
+
+COMMAND = _module("command", "Runs a program, without a shell. It cannot be undone.", Command)
+SHELL = _module("shell", "Runs a line of shell. It cannot be undone.", Shell)

@@ -21,7 +21,7 @@ _INSTALLATIONS = ("*conda*", "miniforge*", "*mamba*")
 def _channel(value: object) -> str:
     channel = line(value)
     if "://" not in channel and not re.fullmatch(r"[\w][\w/.-]*", channel):
-        raise ValueError(f"must be URLs or channel names, one each, not '{channel}'.")
+        raise ValueError(f"must be URLs or channel names, one each, not '{channel.rpartition('@')[2]}'.")
     if channel == "default":
         raise ValueError("cannot hold 'default'. Did you mean 'defaults'?")
     if condarc.is_retired(channel):
@@ -140,4 +140,4 @@ def _name_dropped_channels(host: Host, path: str, settings: CondaSettings) -> It
         yield Notice(f"{path} loses the channels {', '.join(dropped)}. To keep one, name it too.")
 
 
-MODULE = Module("conda_config", CondaConfig, plan, hints)
+MODULE = Module("conda_config", "Points conda and mamba at a mirror or at given channels.", CondaConfig, plan, hints)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gpurig.catalog.cuda import build_fits
 from gpurig.catalog.versions import agree
 from gpurig.errors import TaskError
 from gpurig.modules.parts import loader, startup, toolkits
@@ -49,10 +50,13 @@ def plan(arguments: Cuda, host: Host) -> Plan:
         # Only a named version is a switch. Adopting leaves alone the other toolkits that programs may rely on.
         others = [each.root for each in toolkits.installed(host) if arguments.version and each.root != toolkit.root]
         others = [root for root in others if root != host.view.resolve(host.scope.cuda_link, follow=False)]
+        yield from _name_libraries_left_behind(host, toolkit)
         yield from _link(host, toolkit)
-        yield from startup.fragment(host, "cuda")
         if arguments.version:
+            yield from startup.fragment(host, "cuda")
             yield from _retire_exports(host, _foreign_roots(toolkit, others))
+        else:
+            yield from _adopt_in_shells(host, toolkit)
         if host.scope.kind == "system":
             yield from _loader(host, toolkit, others)
     yield from startup.ld_library_path(host, arguments.ld_library_path)
@@ -96,6 +100,31 @@ def _link(host: Host, toolkit: Toolkit) -> Plan:
     yield from ensure.link(view, link, toolkit.root)
 
 
+def _adopt_in_shells(host: Host, toolkit: Toolkit) -> Plan:
+    script = host.view.read(startup.fragment_path(host, "cuda"))
+    rival = next(((each, place) for each, place in toolkits.exported(host).items() if each != toolkit), None)
+    if rival and script is None:
+        yield Notice(
+            f"{rival[1]} chooses {rival[0]}, and {host.scope.cuda_link} leads to {toolkit}. Name one with --cuda."
+        )
+    else:
+        yield from startup.fragment(host, "cuda", keeps_other_toolkits=b"cuda-[0-9]" not in (script or b""))
+
+
+def _name_libraries_left_behind(host: Host, toolkit: Toolkit) -> Iterator[Notice]:
+    previous = toolkits.selected(host)
+    if previous is None or previous == toolkit:
+        return
+    for name in ("cudnn", "nccl"):
+        folders = [previous.lib, *([] if build_fits(previous.version, toolkit.version) else [f"{host.scope.base}/lib"])]
+        holding = [folder for folder in (toolkit.lib, *folders) if host.view.glob(f"{escape(folder)}/lib{name}.so*")]
+        if holding and holding[0] != toolkit.lib:
+            yield Notice(
+                f"lib{name} in {holding[0]} went with CUDA {previous.version}. "
+                f"CUDA {toolkit.version} needs its own: --{name}."
+            )
+
+
 def _foreign_roots(toolkit: Toolkit, others: list[str]) -> re.Pattern[str]:
     """Matches the folder of any other toolkit in a line of shell, even one that is gone."""
     major = toolkit.version.partition(".")[0]
@@ -137,4 +166,4 @@ def _loader(host: Host, toolkit: Toolkit, others: list[str]) -> Plan:
     yield from loader.refreshing(changes(), is_stale)
 
 
-MODULE = Module("cuda", Cuda, plan, hints)
+MODULE = Module("cuda", "Selects one of the installed CUDA toolkits.", Cuda, plan, hints)

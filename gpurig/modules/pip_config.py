@@ -129,4 +129,4 @@ def _mend_or_warn_elsewhere(host: Host, index: str | None) -> Plan:
         yield Notice(f"PIP_CONFIG_FILE={path} is set in the environment, and can override the setting. Unset it.")
 
 
-MODULE = Module("pip_config", PipConfig, plan, hints)
+MODULE = Module("pip_config", "Points pip and uv at an index.", PipConfig, plan, hints)

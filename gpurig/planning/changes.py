@@ -4,7 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,19 @@ class Content:
     host_file: str | None = None
     member: str | None = None  # host_file is an archive, and this is the name inside it
     elf: Elf | None = None
+    is_unpacked: bool = False
 
     @classmethod
     def of(cls, data: bytes) -> "Content":
         return cls(hashlib.sha256(data).hexdigest(), len(data), data)
+
+
+@dataclass(frozen=True)
+class Owner:
+    """None leaves it to the host: a replaced file keeps its own, and a new one is its maker's."""
+
+    uid: int | None = None
+    gid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,9 @@ class Write:
     path: str
     content: Content
     mode: int
+    owner: Owner = Owner()
+    mtime: int | None = None
+    validate: tuple[str, ...] = ()  # must accept the new file, which %s stands for, before it is put in place
 
 
 @dataclass(frozen=True)
@@ -43,12 +55,16 @@ class Link:
     action: ClassVar[str] = "link"
     path: str
     target: str
+    owner: Owner = Owner()
 
 
 @dataclass(frozen=True)
 class MakeFolder:
     action: ClassVar[str] = "mkdir"
     path: str
+    mode: int | None = None
+    owner: Owner = Owner()
+    whole: bool = False  # programs will fill it, and `undo` removes it with all that they put there
 
 
 @dataclass(frozen=True)
@@ -58,10 +74,15 @@ class Remove:
 
 
 @dataclass(frozen=True)
-class SetMode:
-    action: ClassVar[str] = "chmod"
+class SetAttributes:
     path: str
-    mode: int
+    mode: int | None = None
+    owner: Owner = Owner()
+    touch: bool = False
+
+    @property
+    def action(self) -> str:
+        return "touch" if self.touch else "chmod" if self.owner == Owner() else "chown"
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,8 @@ class Program:
     directory: str | None = None
     environment: Mapping[str, str | None] = field(default_factory=dict)  # None unsets
     timeout: float | None = None
+    stdin: str | None = None
+    expand: bool = False  # $NAME and ~ in the arguments
 
 
 @dataclass(frozen=True)
@@ -92,11 +115,15 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Run:
-    """An opaque change: its effects are not known beforehand, and cannot be undone. It ends its task."""
+    """An opaque change: its effects are not known beforehand. Outside --check, it has run when the module goes on."""
 
     action: ClassVar[str] = "run"
     program: Program
     label: str | None = None
+    changed_if: str | None = None  # what its output must match to count as a change; None is always
+    is_housekeeping: bool = False  # never counts, as refreshing a package list
+    is_result: bool = False  # its outcome is the task's result, and the playbook judges it
+    reversible: bool = False  # it writes only into a whole folder
 
     def __str__(self) -> str:
         return self.label or shlex.join(self.program.argv)
@@ -117,8 +144,17 @@ class Notice:
     text: str
 
 
-FileChange = Write | Link | MakeFolder | Remove | SetMode
+@dataclass(frozen=True)
+class Result:
+    """What the task tells the playbook."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)  # for `register`
+    message: str | None = None  # for the user
+    variables: Mapping[str, Any] = field(default_factory=dict)  # for later tasks
+
+
+FileChange = Write | Link | MakeFolder | Remove | SetAttributes
 Change = FileChange | RefreshLoader | Run
 
 # The engine lays each change over the view before the module goes on, so a module reads its own writes.
-Plan = Iterator[Change | Confirm | Notice]
+Plan = Iterator[Change | Confirm | Notice | Result]

@@ -1,42 +1,68 @@
 """The changes, if any, that bring one path to a wanted state."""
 
 import posixpath
+import stat
+from dataclasses import replace
 
 from gpurig.errors import TaskError
-from gpurig.planning.changes import Content, Link, MakeFolder, Plan, Remove, SetMode, Write
+from gpurig.planning.attributes import Attributes
+from gpurig.planning.changes import Content, Link, MakeFolder, Owner, Plan, Remove, SetAttributes, Write
 from gpurig.planning.view import Node, View
 
+_PLAIN = Attributes()
 
-def folder(view: View, path: str) -> Plan:
+
+def folder(view: View, path: str, wanted: Attributes = _PLAIN) -> Plan:
+    """`wanted` is for each folder that has to be made."""
     physical = view.resolve(path)
     node = _node(view, physical)
     if node is None:
-        yield from folder(view, posixpath.dirname(physical))
-        yield MakeFolder(physical)
+        yield from folder(view, posixpath.dirname(physical), wanted)
+        mode = wanted.mode_from(0o777 & ~wanted.umask | _shared(view, physical), is_folder=True)
+        yield MakeFolder(physical, None if wanted == _PLAIN else mode, wanted.owner)
     elif node.kind != "directory":
         raise TaskError(f"{physical} should be a folder, and is not. Move it away.")
 
 
-def file(view: View, path: str, content: Content | bytes, mode: int | None = None, follow: bool = True) -> Plan:
-    """Without `mode`, a file keeps its own. With `follow`, a link stays and its target is written."""
+def file(
+    view: View,
+    path: str,
+    content: Content | bytes,
+    wanted: Attributes = _PLAIN,
+    follow: bool = True,
+    *,
+    mtime: int | None = None,
+    validate: tuple[str, ...] = (),
+) -> Plan:
+    """What `wanted` leaves open, a file keeps. With `follow`, a link stays and its target is written."""
     content = Content.of(content) if isinstance(content, bytes) else content
     physical = view.resolve(path, follow)
     node = _replaceable(view, physical)
     if node is None or node.kind != "file":
         yield from folder(view, posixpath.dirname(physical))
-        yield Write(physical, content, 0o644 if mode is None else mode)
-    elif node.size != content.size or view.sha256(physical) != content.sha256:
-        yield Write(physical, content, node.mode if mode is None else mode)
-    elif mode is not None and node.mode != mode:
-        yield SetMode(physical, mode)
+        mode = wanted.mode_from(0o666 & ~wanted.umask, is_folder=False)
+        yield Write(physical, content, mode, _new_owner(view, physical, wanted.owner), mtime, validate)
+    elif not holds(view, physical, content):
+        yield Write(physical, content, wanted.mode_from(node.mode, is_folder=False), wanted.owner, mtime, validate)
+    else:
+        yield from attributes(view, physical, wanted)
 
 
-def link(view: View, path: str, target: str) -> Plan:
+def holds(view: View, path: str, content: Content) -> bool:
+    node = view.node(path)
+    return (
+        node is not None and node.kind == "file" and node.size == content.size and view.sha256(path) == content.sha256
+    )
+
+
+def link(view: View, path: str, target: str, owner: Owner = _PLAIN.owner) -> Plan:
     physical = view.resolve(path, follow=False)
     node = _replaceable(view, physical)
     if node is None or node.target != target:
         yield from folder(view, posixpath.dirname(physical))
-        yield Link(physical, target)
+        yield Link(physical, target, _new_owner(view, physical, owner))
+    else:
+        yield from attributes(view, physical, Attributes(owner=owner), follow=False)
 
 
 def absent(view: View, path: str) -> Plan:
@@ -45,18 +71,50 @@ def absent(view: View, path: str) -> Plan:
         yield Remove(physical)
 
 
+def tree_absent(view: View, path: str) -> Plan:
+    for physical in reversed(view.tree(path)):
+        _node(view, physical)
+        yield Remove(physical)
+
+
+def attributes(view: View, path: str, wanted: Attributes, follow: bool = True) -> Plan:
+    physical = view.resolve(path, follow)
+    node = view.node(physical, follow=False)
+    if node is None:
+        return
+    mode = node.mode if node.kind == "link" else wanted.mode_from(node.mode, node.kind == "directory")
+    uid, gid = wanted.owner.uid, wanted.owner.gid
+    owner = Owner(None if uid == node.uid else uid, None if gid == node.gid else gid)
+    if owner != Owner() and node.kind == "file" and wanted.mode is None:
+        mode &= ~(stat.S_ISUID | (stat.S_ISGID if mode & stat.S_IXGRP else 0))  # as chown does
+    if mode != node.mode or owner != Owner():
+        _node(view, physical)
+        yield SetAttributes(physical, None if node.kind == "link" else mode, owner)
+
+
 def readable(view: View, path: str) -> Plan:
     """Let everyone read a file, or enter a folder."""
-    if node := view.node(path):
-        wanted = node.mode | (0o555 if node.kind == "directory" else 0o444)
-        if wanted != node.mode:
-            yield SetMode(view.resolve(path), wanted)
+    yield from attributes(view, path, Attributes("a+rx" if view.kind(path) == "directory" else "a+r"))
+
+
+def _shared(view: View, physical: str) -> int:
+    parent = view.node(posixpath.dirname(physical))
+    return parent.mode & stat.S_ISGID if parent else 0
+
+
+def _new_owner(view: View, physical: str, owner: Owner) -> Owner:
+    """A file is staged before its folder is made or changed, so it cannot inherit the group by itself."""
+    parent = posixpath.dirname(physical)
+    if owner.gid is None and view.is_planned(parent) and _shared(view, physical) and (node := view.node(parent)):
+        return replace(owner, gid=node.gid)
+    return owner
 
 
 def _node(view: View, physical: str) -> Node | None:
     node = view.node(physical, follow=False)
     if node and node.kind == "other":
-        raise TaskError(f"Cannot change {physical}: {node.error or 'it is a device, socket or pipe'}.")
+        remedy = " Use --become or `become: true`." if node.error == "Permission denied" else ""
+        raise TaskError(f"Cannot change {physical}: {node.error or 'it is a device, socket or pipe'}.{remedy}")
     return node
 
 

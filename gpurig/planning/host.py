@@ -1,8 +1,9 @@
 """All that a module may know."""
 
 import posixpath
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from gpurig.planning.changes import Content, Elf, Outcome, Program
@@ -20,6 +21,12 @@ class Machine:
     hostname: str
     glibc: str
     os_release: str
+    debian_version: str
+    processors: int
+    memory: int
+    umask: int
+    clock: float
+    zone: tuple[str, int]  # its name, and seconds east of UTC
     python: str
     python_version: str
     directory: str
@@ -32,6 +39,10 @@ class Selection:
 
     names: str
     searches: tuple[tuple[str, str], ...] = ()
+    marks: bool = False  # also folders, modes, owners and times
+
+
+EVERYTHING = Selection("", marks=True)
 
 
 @dataclass(frozen=True)
@@ -40,13 +51,15 @@ class Member:
     target: str | None = None  # of a link
     content: Content | None = None  # of a file
     matches: tuple[str, ...] = ()
+    marks: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def described(cls, raw: Mapping[str, Any], **whereabouts: Any) -> "Member":
         if "target" in raw:
-            return cls(raw["name"], target=raw["target"])
-        content = Content(raw["sha256"], raw["size"], elf=Elf(**raw["elf"]) if raw["elf"] else None, **whereabouts)
-        return cls(raw["name"], content=content, matches=tuple(raw["matches"]))
+            return cls(raw["name"], target=raw["target"], marks=raw.get("marks", {}))
+        elf = Elf(**raw["elf"]) if raw.get("elf") else None
+        content = Content(raw["sha256"], raw["size"], elf=elf, is_unpacked=raw["name"] != ".", **whereabouts)
+        return cls(raw["name"], content=content, matches=tuple(raw.get("matches", ())), marks=raw.get("marks", {}))
 
 
 @dataclass(frozen=True)
@@ -58,14 +71,27 @@ class Index:
 
 
 @dataclass(frozen=True)
+class Request:
+    """How to ask for a URL."""
+
+    headers: tuple[tuple[str, str], ...] = ()
+    login: tuple[str, str] | None = field(default=None, repr=False)
+    timeout: int | None = None
+    validate_certs: bool = True
+    use_proxy: bool = True
+    proxies: tuple[tuple[str, str], ...] = ()  # from the task's environment
+
+
+@dataclass(frozen=True)
 class Source:
-    """An archive or folder: a URL, or a path on the controller or (`remote`) on the host."""
+    """A URL, or a path on the controller or (`remote`) on the host."""
 
     location: str
-    selection: Selection
+    selection: Selection | None = None  # with one, it is an archive to unpack; without, it is taken as it is
     checksum: str | None = None  # ALGORITHM:HEX
     remote: bool = False
     index: Index | None = None  # that the URL came from: its login and trust hold for its own files
+    request: Request = Request()
 
     @property
     def is_url(self) -> bool:
@@ -83,7 +109,8 @@ class Wheel:
 class Supplies(Protocol):
     """What the engine fetches for modules. None of it changes the host."""
 
-    def members(self, source: Source) -> list[Member]: ...
+    def members(self, source: Source) -> list[Member]:
+        """A file that is taken as it is has one member, named "."; a folder has that one and all below it."""
 
     def wheels(self, project: str, index: Index) -> list[Wheel]: ...
 
@@ -107,6 +134,6 @@ class Host:
 
 
 def absolute_path(path: str, account: Account, machine: Machine) -> str:
-    if path == "~" or path.startswith("~/"):
-        path = account.home + path[1:]
-    return posixpath.normpath(posixpath.join(machine.directory, path))
+    if home := re.match(r"(~|\$HOME|\$\{HOME\})(?=/|$)", path):
+        path = account.home + path[home.end() :]
+    return "/" + posixpath.normpath(posixpath.join(machine.directory, path)).lstrip("/")

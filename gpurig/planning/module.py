@@ -1,10 +1,12 @@
 """A playbook module: its parameters, and plain functions of them."""
 
 import dataclasses
+import functools
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from gpurig.errors import nearest
@@ -15,6 +17,16 @@ from gpurig.planning.view import Look
 Arguments = TypeVar("Arguments")
 Converter = Callable[[Any], Any]
 
+REQUIRED: Any = dataclasses.MISSING
+
+# stack: tasks in a row succeed or fail together. files: each stands alone, though they travel together.
+# programs: they look past the view, so all that is pending goes first. inert: they do not touch the host.
+Family = Literal["stack", "files", "programs", "inert"]
+
+# What `convert` is given. value: the rendered value. template: the file's name and its rendered text.
+# expression: a list of its text and, if it is defined, its value. conditions: a list of the first that is false.
+Reading = Literal["value", "template", "expression", "conditions"]
+
 
 class BadArgument(ValueError):
     """Raised by an arguments class whose values do not go together."""
@@ -24,23 +36,32 @@ class BadArgument(ValueError):
         self.name = name
 
 
-def parameter(convert: Converter, description: str, default: Any = None, aliases: tuple[str, ...] = ()) -> Any:
+def parameter(
+    convert: Converter, description: str, default: Any = None, aliases: tuple[str, ...] = (), reads: Reading = "value"
+) -> Any:
     """A field of an arguments class. `convert` raises ValueError with words that fit after the name."""
-    return dataclasses.field(default=default, metadata={"convert": convert, "help": description, "aliases": aliases})
+    metadata = {"convert": convert, "help": description, "aliases": aliases, "reads": reads}
+    return dataclasses.field(default=default, metadata=metadata, kw_only=default is REQUIRED)
 
 
 @dataclass(frozen=True)
 class Module(Generic[Arguments]):
     name: str
+    summary: str
     arguments: type[Arguments]
     plan: Callable[[Arguments, Host], Plan]
     # What `plan` will read, so that one round trip can fetch it for all tasks. It must not use the view.
     hints: Callable[[Arguments, Host], Iterable[Look]] = lambda arguments, host: ()
-    # What `plan` will unpack, so that a bad file stops the run before any host is touched.
+    # What `plan` will take from the controller, so that a bad file stops the run before any host is touched.
     sources: Callable[[Arguments], Iterable[Source]] = lambda arguments: ()
+    family: Family = "stack"
+    # Whether a second plan must be empty. A restart, for one, never is.
+    settles: Callable[[Arguments], bool] = lambda arguments: True
     free_form: str | None = None  # the parameter that a plain string stands for
+    open_ended: str | None = None  # the parameter that gathers all other names
+    returns: str = ""
 
-    @property
+    @functools.cached_property
     def parameters(self) -> dict[str, "dataclasses.Field[Any]"]:
         """By name and by alias."""
         fields = dataclasses.fields(self.arguments)  # type: ignore[arg-type]
@@ -59,6 +80,42 @@ def line(value: Any) -> str:
     if re.search(r"[\x00-\x1f\x7f]", stripped := text(value).strip()) or not stripped:
         raise ValueError("must be one line of text, and not empty.")
     return stripped
+
+
+def path(value: Any) -> str:
+    if not (word := text(value)).strip() or "\n" in word:
+        raise ValueError("must be a path, on one line.")
+    if re.match(r"~[^/]", word):
+        raise ValueError("cannot start with another user's ~. Write the folder out, or use become_user.")
+    return word
+
+
+def regular_expression(value: Any) -> str:
+    try:
+        return re.compile(text(value)).pattern
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a regular expression: {error}.") from None
+
+
+def words(value: Any) -> tuple[str, ...]:
+    """A list, or a line that is split as a shell would."""
+    if isinstance(value, list):
+        return tuple(map(text, value))
+    written = text(value)
+    try:
+        return tuple(shlex.split(written))
+    except ValueError:
+        raise ValueError("has a quote that is never closed.") from None
+
+
+def mapping(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError("must hold `name: value` lines.")
+    return {
+        text(key): str(each) if isinstance(each, bool) else text(each)
+        for key, each in value.items()
+        if each is not None
+    }
 
 
 def boolean(value: Any) -> bool:
@@ -91,7 +148,8 @@ def url(value: Any) -> str:
     except ValueError:
         raise ValueError("is not a valid URL. Percent-encode any / ? # or [ in a password.") from None
     if parts.scheme not in ("http", "https", "file") or not has_place or re.search(r"\s", word):
-        raise ValueError(f"must be a URL that starts with https://, http:// or file://, without spaces, not '{word}'.")
+        shown = "" if "@" in word else f", not '{word}'"  # it may hold a password
+        raise ValueError(f"must be a URL that starts with https://, http:// or file://, without spaces{shown}.")
     return word
 
 
@@ -109,6 +167,7 @@ def one_of(*choices: str) -> Converter:
             raise ValueError(f"cannot be '{word}'.{nearest(word, choices, 'It can be')}")
         return word
 
+    vars(convert)["choices"] = choices  # for the reference
     return convert
 
 

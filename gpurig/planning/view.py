@@ -3,16 +3,19 @@
 import base64
 import io
 import posixpath
+import stat
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from gpurig.agent import contents, paths
+from gpurig.agent.looking import LARGEST_CONTENT, LARGEST_TREE
 from gpurig.errors import TaskError
 from gpurig.planning.changes import Content, Elf, FileChange, Link, MakeFolder, Remove, Write
+from gpurig.planning.scope import Account
 
 T = TypeVar("T")
-Detail = Literal["content", "sha256", "cheap sha256", "elf"]
+Detail = Literal["content", "sha256", "cheap sha256", "small content", "elf"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Look:
     details: tuple[Detail, ...] = ()
     search: str = ""
     pattern: bool = False
+    tree: bool = False  # also all that is below it, without following links
+    identity: str = ""  # instead of a path: "user NAME" or "group NAME"
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,11 @@ class Node:
     uid: int = 0
     gid: int = 0
     size: int = 0
+    mtime: int = 0
     target: str | None = None
     stamp: str | None = None
     error: str | None = None
+    refusal: str | None = None  # why this user cannot write in the folder
     details: Mapping[str, Any] = field(default_factory=dict)
     planned: Content | None = None
 
@@ -44,7 +51,21 @@ class Overlay:
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node | None] = {}
+        self.names: dict[str, set[str]] = {}  # by folder
         self.consulted: set[str] = set()
+        self.history: list[tuple[str, Node | None]] = []
+
+    def put(self, path: str, node: Node | None) -> None:
+        self.history.append((path, node))
+        self.nodes[path] = node
+        self.names.setdefault(posixpath.dirname(path), set()).add(posixpath.basename(path))
+
+    def keep_only(self, count: int) -> None:
+        """Forget all but the first `count` changes."""
+        kept = self.history[:count]
+        self.nodes, self.names, self.history = {}, {}, []
+        for path, node in kept:
+            self.put(path, node)
 
 
 class _Miss(Exception):
@@ -53,19 +74,58 @@ class _Miss(Exception):
 
 
 class View:
-    def __init__(self, fetch: Callable[[list[Look]], Mapping[str, Any]], overlay: Overlay, uid: int) -> None:
-        self._fetch, self._overlay, self._uid = fetch, overlay, uid
-        self._nodes: dict[str, Node | None] = {"/": Node("directory", 0o755)}
+    def __init__(
+        self,
+        fetch: Callable[[list[Look]], Mapping[str, Any]],
+        load: Callable[[Content], bytes],
+        overlay: Overlay,
+        account: Account,
+    ) -> None:
+        self._fetch, self._load, self._overlay, self._account = fetch, load, overlay, account
+        self.forget()
+
+    def forget(self) -> None:
+        self._nodes: dict[str, Node | None] = {}
         self._listings: dict[str, frozenset[str]] = {}
+        self._identities: dict[str, int | None] = {}
         self._asked: set[Look] = set()
+
+    def lacking(self, looks: Iterable[Look]) -> list[Look]:
+        wanted = list(dict.fromkeys(looks))
+        return [look for look in wanted if look not in self._asked and not self._knows(look)] if self._asked else wanted
 
     def prefetch(self, looks: Iterable[Look]) -> None:
         """Learn whatever of this is not known yet, in one round trip."""
-        wanted = list(dict.fromkeys(looks))
-        if self._asked:
-            wanted = [look for look in wanted if look not in self._asked and not self._knows(look)]
-        if wanted:
+        if wanted := self.lacking(looks):
             self._ask(wanted)
+
+    def identity(self, kind: Literal["user", "group"], name: str) -> int | None:
+        self.prefetch([identity_look(kind, name)])
+        return self._identities[f"{kind} {name}"]
+
+    def tree(self, path: str) -> dict[str, Node]:
+        """`path` and all below it, by physical path, each folder before its content. Links are not followed."""
+        top = self.resolve(path, follow=False)
+
+        def walk() -> dict[str, Node]:
+            found, pending = {}, [top]
+            for each in pending:
+                if len(pending) > LARGEST_TREE:
+                    raise TaskError(f"{top} holds more than {LARGEST_TREE:,} files, the limit. Use a command for it.")
+                if node := self._node(each):
+                    found[each] = node
+                    if node.kind == "directory":
+                        pending += [posixpath.join(each, name) for name in self._listing(each)]
+            return found
+
+        return self._retrying(Look(top, tree=True), walk)
+
+    def content(self, path: str) -> Content:
+        """A file's bytes, to be written elsewhere."""
+        physical, digest, node = self.resolve(path), self.sha256(path), self.node(path)
+        if node is None or digest is None:
+            raise TaskError(f"There is no file {path} on this host.")
+        return node.planned or Content(digest, node.size, host_file=physical)
 
     def resolve(self, path: str, follow: bool = True) -> str:
         return self._retrying(Look(path), lambda: paths.resolve(path, self._link_target, follow))
@@ -108,21 +168,40 @@ class View:
     def is_planned(self, path: str) -> bool:
         return self.resolve(path) in self._overlay.nodes
 
+    def has_plans_for(self, physical: str) -> bool:
+        """For it, or for anything below it."""
+        return physical in self._overlay.nodes or any(
+            f"{each}/".startswith(f"{physical}/") for each in self._overlay.names
+        )
+
+    def check_writable(self, physical: str) -> None:
+        """So that --check fails where the run would."""
+        folder = posixpath.dirname(physical)
+        node = self.node(folder)
+        if node and node.refusal and folder not in self._overlay.nodes:
+            remedy = f" {self._account.name} cannot write to {folder}: use `become`, or a place of your own."
+            raise TaskError(f"Cannot change {physical}: {node.refusal}.{remedy * bool(self._account.uid)}")
+
     def assume(self, change: FileChange) -> None:
         """For the engine: let later reads see `change` as done."""
         current = self.node(change.path, follow=False)
-        node: Node | None
-        if isinstance(change, Write):
-            node = Node("file", change.mode, self._uid, size=change.content.size, planned=change.content)
-        elif isinstance(change, Link):
-            node = Node("link", 0o777, self._uid, target=change.target)
+        if isinstance(change, Remove):
+            self._overlay.put(change.path, None)
+            return
+        folder = self.node(posixpath.dirname(change.path))
+        shared = folder.mode & stat.S_ISGID if folder else 0  # such a folder hands its group down
+        node = Node("link", 0o777, self._account.uid, folder.gid if folder and shared else self._account.gid)
+        if isinstance(change, Link):
+            node = replace(node, target=change.target)
         elif isinstance(change, MakeFolder):
-            node = Node("directory", 0o755, self._uid)
-        elif isinstance(change, Remove) or current is None:
-            node = None
-        else:
-            node = replace(current, mode=change.mode)
-        self._overlay.nodes[change.path] = node
+            node = replace(node, kind="directory", mode=0o755 | shared if change.mode is None else change.mode)
+        elif isinstance(change, Write):
+            kept = current if current and current.kind == "file" else node
+            node = Node("file", change.mode, kept.uid, kept.gid, change.content.size, planned=change.content)
+        elif current:
+            node = current if change.mode is None else replace(current, mode=change.mode)
+        owner = {key: number for key, number in vars(change.owner).items() if number is not None}
+        self._overlay.put(change.path, replace(node, **owner))
 
     def _retrying(self, look: Look, compute: Callable[[], T]) -> T:
         while True:
@@ -137,6 +216,8 @@ class View:
                 self._ask([look] if look not in self._asked else [miss.look])
 
     def _knows(self, look: Look) -> bool:
+        if look.identity or look.tree:
+            return False
         try:
             found = paths.expand(look.path, self._link_target, self._listing) if look.pattern else [look.path]
             nodes = [self._node(paths.resolve(path, self._link_target)) for path in found]
@@ -150,6 +231,7 @@ class View:
     def _ask(self, looks: list[Look]) -> None:
         answer = self._fetch(looks)
         self._asked.update(looks)
+        self._identities.update(answer["identities"])
         for folder, names in answer["listings"].items():
             self._listings.setdefault(folder, frozenset(names))
         for path, raw in answer["nodes"].items():
@@ -198,9 +280,8 @@ class View:
             if folder not in self._listings:
                 raise _Miss(Look(posixpath.join(escape(folder), "*"), pattern=True))
             names.update(self._listings[folder])
-        for path, node in self._overlay.nodes.items():
-            if posixpath.dirname(path) == folder:
-                (names.add if node else names.discard)(posixpath.basename(path))
+        for name in self._overlay.names.get(folder, ()):
+            (names.add if self._overlay.nodes[posixpath.join(folder, name)] else names.discard)(name)
         return sorted(names)
 
     def _detail(self, look: Look, key: str) -> Any:
@@ -209,13 +290,30 @@ class View:
         if node is None:
             return None
         if node.planned:
-            return _planned_detail(node.planned, key, look)
+            return self._planned_detail(node.planned, key, look)
         if node.kind == "file" and key not in node.details and not node.error:
             self.prefetch([replace(look, path=physical)])
             node = replace(node, details=(self._nodes[physical] or node).details)
         if key not in node.details:
             raise TaskError(f"Cannot read {look.path}: {node.error or 'it is not a regular file'}.")
         return node.details[key]
+
+    def _planned_detail(self, content: Content, key: str, look: Look) -> Any:
+        if key == "sha256":
+            return content.sha256
+        if key == "elf":
+            return vars(content.elf) if content.elf else None
+        data = self.bytes_of(content, look.path)
+        return data if key == "content" else contents.search(io.BytesIO(data), look.search)
+
+    def bytes_of(self, content: Content, path: str) -> bytes:
+        if content.size > LARGEST_CONTENT:
+            raise TaskError(f"Cannot read {path}: larger than {LARGEST_CONTENT >> 20} MiB.")
+        return self._load(content) if content.data is None else content.data
+
+
+def identity_look(kind: Literal["user", "group"], name: str) -> Look:
+    return Look("/", identity=f"{kind} {name}")
 
 
 def escape(path: str) -> str:
@@ -231,17 +329,5 @@ def _node_from(raw: Mapping[str, Any] | None) -> Node | None:
     if "content" in raw:
         details["content"] = base64.b64decode(raw["content"])
         details["sha256"] = Content.of(details["content"]).sha256
-    plain = {key: raw[key] for key in ("kind", "mode", "uid", "gid", "size", "target", "stamp", "error") if key in raw}
+    plain = {key: value for key, value in raw.items() if key not in ("sha256", "elf", "matches", "content")}
     return Node(**plain, details=details)
-
-
-def _planned_detail(content: Content, key: str, look: Look) -> Any:
-    if key == "sha256":
-        return content.sha256
-    if key == "elf":
-        return vars(content.elf) if content.elf else None
-    if content.data is None:
-        raise TaskError(f"The content of {look.path} is not known until it is in place.")
-    if key == "content":
-        return content.data
-    return contents.search(io.BytesIO(content.data), look.search)

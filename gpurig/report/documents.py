@@ -8,7 +8,7 @@ from gpurig.engine.results import HostResult, Report
 from gpurig.errors import Problem
 from gpurig.redaction import redact
 
-_FREE_TEXT = ("error", "warnings", "diff", "detail", "message", "title", "target", "task", "vars")
+_FREE_TEXT = ("error", "warnings", "diff", "detail", "message", "messages", "name", "title", "target", "task", "vars")
 
 
 def write(stream: TextIO, document: dict[str, Any]) -> None:
@@ -17,14 +17,18 @@ def write(stream: TextIO, document: dict[str, Any]) -> None:
 
 def of_run(report: Report) -> dict[str, Any]:
     hosts = {
-        host.name: _of_host(host) | {"changes": [vars(change) for change in host.changes], "activate": host.activate}
+        host.name: _of_host(host)
+        | {"changes": list(map(vars, host.changes)), "tasks": list(map(vars, host.tasks)), "activate": host.activate}
         for host in report.hosts
     }
     return {"hosts": hosts, "run": report.run, "check": report.check}
 
 
 def of_history(report: Report) -> dict[str, Any]:
-    return {"hosts": {host.name: _of_host(host) | {"runs": host.runs[::-1]} for host in report.hosts}}
+    def runs(host: HostResult) -> list[dict[str, Any]]:
+        return [{key: value for key, value in run.items() if key != "batches"} for run in reversed(host.runs)]
+
+    return {"hosts": {host.name: _of_host(host) | {"runs": runs(host)} for host in report.hosts}}
 
 
 def of_problems(problems: Iterable[Problem]) -> dict[str, Any]:

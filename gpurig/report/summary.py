@@ -30,6 +30,9 @@ def show_run(stream: TextIO, report: Report, in_full: bool, verbose: bool) -> No
             say(stream, f"  the same {count(len(host.changes), 'change')} as on {twin}")
         else:
             _show_changes(stream, host.changes, in_full)
+        for task in host.tasks:
+            for message in task.messages:
+                say(stream, f"  {task.name}: {message}".replace("\n", "\n    "), "cyan")
         _show_remarks(stream, host, verbose)
     totals = Counter[str](host.status for host in report.hosts)
     parts = [f"{totals[status]} {status}" for status in _COLOURS if status in totals]
@@ -84,7 +87,7 @@ def _show_change(stream: TextIO, change: ChangeRecord) -> None:
 
 def _show_remarks(stream: TextIO, host: HostResult, verbose: bool) -> None:
     for warning in host.warnings:
-        say(stream, f"  warning: {warning}", "yellow")
+        say(stream, f"  warning: {warning}".replace("\n", "\n    "), "yellow")
     if host.error:
         say(stream, "  error: " + host.error.replace("\n", "\n    "), "red")
     if verbose and host.trace:

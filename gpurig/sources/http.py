@@ -13,7 +13,7 @@ import urllib3
 
 from gpurig import __version__
 from gpurig.errors import TaskError
-from gpurig.planning.host import Index
+from gpurig.planning.host import Index, Request
 from gpurig.sources import pip_settings
 
 TIMEOUTS = (20, 120)  # to connect, and between bytes
@@ -24,21 +24,27 @@ class NotFound(TaskError):
 
 
 @contextlib.contextmanager
-def get(url: str, index: Index | None = None, accept: str = "*/*") -> Iterator[requests.Response]:
+def get(
+    url: str, index: Index | None = None, accept: str = "*/*", request: Request | None = None
+) -> Iterator[requests.Response]:
+    request = request or Request()
     retry = urllib3.Retry(3, backoff_factor=0.3, status_forcelist=(500, 502, 503, 504), raise_on_status=False)
     proxy = pip_settings.setting("proxy") if index else None
+    proxies = dict(request.proxies) | ({"http": proxy, "https": proxy} if proxy else {})
+    headers = {"Accept": accept, "Accept-Encoding": "identity", "User-Agent": f"gpurig/{__version__}"}
     try:
         with requests.Session() as session:
+            session.trust_env = request.use_proxy
             for scheme in ("http://", "https://"):
                 session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
             with session.get(
                 url,
                 stream=True,
-                timeout=TIMEOUTS,
-                auth=_login(url, index),
-                verify=_certificates(url, index),
-                proxies={"http": proxy, "https": proxy} if proxy else None,
-                headers={"Accept": accept, "Accept-Encoding": "identity", "User-Agent": f"gpurig/{__version__}"},
+                timeout=request.timeout or TIMEOUTS,
+                auth=request.login or _login(url, index),
+                verify=_certificates(url, index, request),
+                proxies=proxies if request.use_proxy and not _bypasses(url, proxies) else None,
+                headers=headers | dict(request.headers),
             ) as response:
                 if not response.ok:
                     kind = NotFound if response.status_code == 404 else TaskError
@@ -54,6 +60,10 @@ def get(url: str, index: Index | None = None, accept: str = "*/*") -> Iterator[r
         raise TaskError(f"Cannot fetch {url}: {said}. Check the network and the proxy, or use a mirror.") from None
 
 
+def _bypasses(url: str, proxies: dict[str, str]) -> bool:
+    return "no" in proxies and bool(requests.utils.should_bypass_proxies(url, proxies["no"]))
+
+
 def _login(url: str, index: Index | None) -> tuple[str, str] | None:
     wanted = urlsplit(url)
     for parts in (wanted, urlsplit(index.url or "") if index else wanted):
@@ -63,11 +73,12 @@ def _login(url: str, index: Index | None) -> tuple[str, str] | None:
     return None
 
 
-def _certificates(url: str, index: Index | None) -> str | bool:
+def _certificates(url: str, index: Index | None, request: Request) -> str | bool:
     parts = urlsplit(url)
-    if index and {parts.hostname, f"{parts.hostname}:{parts.port or 443}"} & set(index.trusted_hosts):
+    is_trusted = index and {parts.hostname, f"{parts.hostname}:{parts.port or 443}"} & set(index.trusted_hosts)
+    if is_trusted or not request.validate_certs:
         warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWarning)
-        return False  # the user has told pip to trust it
+        return False
     # The system's store knows a site's private authority, which requests' own does not.
     named = (os.environ.get("REQUESTS_CA_BUNDLE"), pip_settings.setting("cert") if index else None)
     return next(

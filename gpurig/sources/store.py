@@ -10,19 +10,20 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import platformdirs
 
 from gpurig.agent import archives, contents
 from gpurig.agent.memo import stamp
 from gpurig.agent.wire import Refused
-from gpurig.errors import TaskError, nearest
+from gpurig.errors import TaskError
 from gpurig.planning.host import Index, Member, Source, Wheel
 from gpurig.progress import Progress
+from gpurig.sources.plain_files import PlainFiles
 
 T = TypeVar("T")
 
@@ -31,14 +32,17 @@ _LAYOUT = 1  # part of every key, so that a change of the manifest needs no migr
 
 
 class Store:
-    def __init__(self, folder: Path, progress: Progress) -> None:
-        self._folder, self._progress = folder, progress
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
         self._cache = platformdirs.user_cache_path("gpurig") / "unpacked"
+        self._plain = PlainFiles(self._cache.parent)
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, Any] = {}
 
-    def members(self, source: Source) -> list[Member]:
-        return self._once(source, lambda: self._open(source))
+    def members(self, source: Source, path: Path | None) -> list[Member]:
+        """`path` is where a source that is no download lies."""
+        key = (source, path, path and stamp(path.stat()))
+        return self._once(key, lambda: self._open(source, path))
 
     def wheels(self, project: str, index: Index) -> list[Wheel]:
         from gpurig.sources.index import wheels, with_address
@@ -60,46 +64,60 @@ class Store:
             raise result
         return result  # type: ignore[no-any-return]
 
-    def _open(self, source: Source) -> list[Member]:
-        path = self._local_path(source)
-        if path is not None and path.is_dir():
-            if source.checksum:
-                raise TaskError(f"{path} is a folder, which has no checksum. Remove the checksum.")
-            described = archives.index(str(path), asdict(source.selection), self._tell)
+    def _open(self, source: Source, path: Path | None) -> list[Member]:
+        if path is not None and source.selection is None:
+            return self._plain.members(path)
+        selection = asdict(source.selection) if source.selection else None
+        if path is not None and selection and path.is_dir():
+            if source.checksum or selection["marks"]:
+                raise TaskError(
+                    f"{path} is a folder, not an archive{', so it has no checksum' * bool(source.checksum)}."
+                )
+            described = archives.index(str(path), selection, self._tell)
             return [Member.described(raw, controller_file=str(path / raw["name"])) for raw in described]
+        if path is None and not (source.checksum or source.index):
+            return self._open_unchecked(source)
+        return self._cached(source, path, path)
+
+    def _cached(self, source: Source, path: Path | None, at_hand: Path | None) -> list[Member]:
+        selection = asdict(source.selection) if source.selection else None
         identity = [str(path.resolve()), stamp(path.stat())] if path else source.checksum or source.location
-        key = json.dumps([_LAYOUT, identity, source.checksum, asdict(source.selection)])
+        key = json.dumps([_LAYOUT, identity, source.checksum, selection])
         entry = self._cache / hashlib.sha256(key.encode()).hexdigest()[:32]
         if (members := _load(entry)) is None:
-            self._fill(entry, source, path)
+            self._fill(entry, source, at_hand, str(path or source.location))
             members = _load(entry)
         if members is None:
             raise TaskError(f"The cache entry {entry} cannot be read back. Remove it, or set XDG_CACHE_HOME.")
         return members
 
-    def _local_path(self, source: Source) -> Path | None:
-        if source.is_url and not source.location.startswith("file:"):
-            return None
-        named = Path(unquote(urlsplit(source.location).path) if source.is_url else source.location).expanduser()
-        for path in (self._folder / "files" / named, self._folder / named):
-            if path.is_file() or path.is_dir():
-                return path
-        siblings = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
-        hint = nearest(path.name, siblings) or " For a file on the host, use --remote-src or `remote_src: true`."
-        raise TaskError(f"There is no file or folder {path} on this machine.{hint}")
+    def _open_unchecked(self, source: Source) -> list[Member]:
+        """Nothing says that a URL still has what it had, so each run fetches it again."""
+        with self._scratch() as scratch:
+            path = self._download(source, Path(scratch))
+            with path.open("rb") as file:
+                checked = replace(source, checksum=f"sha256:{contents.digest(file)}")
+            return self._cached(checked, None, path)
 
-    def _fill(self, entry: Path, source: Source, path: Path | None) -> None:
+    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
         self._cache.mkdir(0o700, parents=True, exist_ok=True)
         self._prune()
-        with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+        return tempfile.TemporaryDirectory(dir=self._cache)
+
+    def _fill(self, entry: Path, source: Source, at_hand: Path | None, name: str) -> None:
+        with self._scratch() as scratch:
             draft = Path(scratch, ".unpacked")
             draft.mkdir()
-            archive = path or self._download(source, Path(scratch))
+            archive = at_hand or self._download(source, Path(scratch))
             try:
                 _verify(archive, source.checksum)
-                described = archives.index(str(archive), asdict(source.selection), self._tell, str(draft))
+                if source.selection:
+                    described = archives.index(str(archive), asdict(source.selection), self._tell, str(draft))
+                else:
+                    with archive.rename(draft / "0").open("rb") as file:
+                        described = [{"name": ".", "sha256": contents.digest(file), "size": file.tell()}]
             except Refused as error:
-                raise TaskError(str(error).replace(str(archive), str(path or source.location))) from None
+                raise TaskError(str(error).replace(str(archive), name)) from None
             stamps = {each.name: _age_and_size(each) for each in draft.iterdir()}
             (draft / "manifest.json").write_text(json.dumps({"members": described, "stamps": stamps}))
             if _load(entry) is None:  # else another run was quicker
@@ -109,11 +127,10 @@ class Store:
 
     def _download(self, source: Source, folder: Path) -> Path:
         from gpurig.sources.download import download
-        from gpurig.sources.index import with_address
 
         name = re.sub(r"[^\w.+-]", "_", urlsplit(source.location).path.rpartition("/")[2])[-120:].lstrip(".")
         target = folder / (name or "download")
-        download(source.location, with_address(source.index) if source.index else None, target, self._progress)
+        download(source, target, self._progress)
         return target
 
     def _tell(self, name: str) -> None:

@@ -42,6 +42,8 @@ MISTAKES = {
     "setup-gpu-host --prefix rig --scope user": "--prefix DIR goes with the scope `prefix`",
     "setup-gpu-host --prefix rig --cudnn https://example.org/a.tgz": "--cudnn: It is a URL, so it needs a checksum",
     "setup-gpu-host --prefix rig --mirror douban": "has shut down",
+    "setup-gpu-host --prefix rig -e gpurig_miror=tuna": "Did you mean 'gpurig_mirror'?",
+    "setup-gpu-host --prefix rig --pip-index me:secret@example.org": "without spaces.",
     "apply": "It needs a playbook.",
     "apply setup-gpu-hots": "Did you mean 'setup-gpu-host'?",
     "render --mirror tuna": "--out: It is needed",
@@ -69,6 +71,16 @@ def test_every_mistake_at_once_also_as_json(gpurig):
         ("hosts", 2): "'ansible_port'?",
         ("--forks", None): "'x'.",
     }
+
+
+def test_flags_say_what_is_done_and_the_inventory_otherwise(gpurig):
+    (gpurig.folder / "hosts").write_text(
+        "a ansible_connection=local gpurig_pip_index=https://own/simple gpurig_cuda=1.0"
+    )
+    job = ["-i", "hosts", "--prefix", "rig"]
+    assert "CUDA 1.0 is not installed" in gpurig.setup(*job, code=2).host["error"]
+    gpurig.setup(*job, "--mirror", "tuna")
+    assert "tuna" in (gpurig.folder / "rig/etc/profile.d/zz-gpurig-pip.sh").read_text()
 
 
 def test_short_flags_keep_their_letters():

@@ -186,7 +186,6 @@ def test_the_agent_on_python_3_6_in_the_c_locale(gpurig, host, tmp_path):
     assert "node1: 你好 3.6." in gpurig("apply", playbook, *job, "--verbose").err
     assert host.login(CUDNN) == "90100"
     gpurig("undo", *job)
-    gpurig("undo", *job, "--become-user", "guest")
     assert host.snapshot() == before
 
 

@@ -118,3 +118,23 @@ def test_a_prefix_holds_everything_whatever_its_name(gpurig, host, two_toolkits,
     ]
     gpurig("undo", *job)
     assert host.snapshot() == before
+
+
+@pytest.mark.parametrize("link", [False, True])
+def test_adopting_keeps_what_a_start_up_file_has_chosen(gpurig, host, two_toolkits, link):
+    old = "/usr/local/cuda-11.8"
+    host.write(
+        "/etc/profile.d/cuda.sh",
+        f"export PATH={old}/bin:$PATH\nexport LD_LIBRARY_PATH={old}/lib64:/usr/local/cuda-12.4/lib64\n",
+    )
+    host.root("ln -s cuda-12.4 /usr/local/cuda" * link)
+    seen = host.login("nvcc; echo $LD_LIBRARY_PATH")
+    warnings = gpurig.setup(*host.flags).host["warnings"]
+    assert (host.login("nvcc; echo $LD_LIBRARY_PATH"), len(warnings)) == (seen, link)
+    gpurig.setup(*host.flags, "--cuda", "12.4")
+    assert gpurig.setup(*host.flags).host["status"] == "ok"
+
+
+def test_a_switch_names_the_cudnn_that_stays_behind(gpurig, host, two_toolkits, tmp_path):
+    gpurig.setup(*host.flags, "--cuda", "11.8", "--cudnn", pack(tmp_path / "cudnn.tgz", cudnn_files("8.9.7")))
+    assert "CUDA 12.4.1 needs its own: --cudnn" in gpurig.setup(*host.flags, "--cuda", "12.4").host["warnings"][0]

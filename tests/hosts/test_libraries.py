@@ -266,3 +266,20 @@ def test_deep_headers_of_the_previous_nccl_go(gpurig, host, tmp_path):
     files = {"lib/libnccl.so.2": compiled("libnccl.so.2", "int x;"), "include/nccl.h": b""}
     run = gpurig.setup(*host.flags, "--nccl", pack(tmp_path / "nccl.tgz", files))
     assert ("remove", f"/usr/local/{deep}") in run.changes
+
+
+def test_mending_keeps_the_library_that_loads(gpurig, host):
+    lay_out(
+        host.path("/usr"),
+        cudnn_files("8.2.1", top="local", lib="lib") | {"local/lib/libcudnn.so.8.9.7": cudnn_library("8.9.7")},
+    )
+    host.root("ldconfig")
+    assert "are of 8.2.1, but programs load libcudnn.so.8.9.7" in gpurig.setup(*host.flags).host["warnings"][-1]
+    assert (host.login(CUDNN), gpurig.setup(*host.flags).host["status"]) == ("8907", "ok")
+
+
+def test_a_copy_from_before_there_was_a_toolkit_goes(gpurig, host, archive):
+    gpurig.setup(*host.flags, "--cudnn", archive("9.1.0"))
+    toolkit(host.path("/usr/local/cuda-12.4"), "12.4.1")
+    gpurig.setup(*host.flags, "--cudnn", archive("9.2.0"))
+    assert (host.login(CUDNN), host.root("find /usr/local/lib /usr/local/include -name '*cudnn*'")) == ("90200", "")

@@ -1,9 +1,10 @@
 """Mirrors, judged by where the real pip, uv, conda and micromamba send their requests."""
 
 import json
-import zipfile
 
 import pytest
+
+from tests.support.standins import wheel
 
 DEAD = "http://127.0.0.1:9"
 SCOPES = {
@@ -15,11 +16,7 @@ SCOPES = {
 
 @pytest.fixture
 def mirror(server, tmp_path):
-    wheel = tmp_path / "probe-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("probe-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: probe\nVersion: 1.0\n")
-        archive.writestr("probe-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-    server.publish("probe", wheel)
+    server.publish("probe", wheel(tmp_path, "probe", "1.0"))
     record = {"name": "probe", "version": "1.0", "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
     for subdir, packages in (("noarch", {"probe-1.0-0.tar.bz2": record}), ("linux-64", {})):
         (server.folder / "cloud/conda-forge" / subdir).mkdir(parents=True)
@@ -133,7 +130,7 @@ def test_a_task_for_a_user_has_only_that_users_rights(gpurig, host):
     assert "Permission denied" in refused.out and "answer" not in refused.text
     host.root("rm /home/guest/.condarc")
     gpurig("apply", playbook, *host.flags)
-    assert ("remove", "/home/guest/.condarc") in gpurig("undo", *host.flags, "--become-user", "guest", "--json").changes
+    assert ("remove", "/home/guest/.condarc") in gpurig("undo", *host.flags, "--json").changes
 
 
 @pytest.mark.parametrize(
@@ -149,3 +146,17 @@ def test_a_damaged_file_is_named_and_nothing_changes(gpurig, host, path, content
     before = host.snapshot()
     assert place in gpurig.setup(*host.flags, "--mirror", "tuna", code=2).host["error"]
     assert host.snapshot() == before
+
+
+def test_files_made_under_a_strict_umask_are_opened_and_lost_addresses_named(gpurig, host):
+    host.root("umask 077; mkdir /etc/conda; printf '[global]\\nindex-url = https://corp/simple\\n' >/etc/pip.conf")
+    assert "no longer names https://corp/simple" in gpurig.setup(*host.flags, "--mirror", "tuna").host["warnings"][0]
+    assert host.login("grep -l tuna /etc/pip.conf /etc/conda/.condarc").split() == [
+        "/etc/pip.conf",
+        "/etc/conda/.condarc",
+    ]
+
+
+def test_a_check_fails_where_the_run_may_not_write(gpurig, host):
+    job = [*host.flags, "--mirror", "tuna", "--prefix", "/opt/rig"]
+    assert "admin cannot write to /opt" in gpurig.setup(*job, "--check", code=2).host["error"]

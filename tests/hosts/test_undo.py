@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+from tests.support.hosts import free_port
 from tests.support.standins import cudnn_files, pack
 
 
@@ -54,7 +55,7 @@ def test_an_edited_file_is_left_and_named_unless_forced(gpurig, host):
     (warning,) = gpurig("undo", *host.flags, "--json").host["warnings"]
     assert warning.startswith("/etc/pip.conf was edited")
     assert "99" in pip_conf(host) and not host.path("/etc/uv").exists()
-    assert "nothing to undo" in gpurig("undo", *host.flags).out
+    assert "is partly undone" in gpurig("undo", *host.flags).out
     forced = gpurig("undo", *host.flags, "--json", "--force")
     assert forced.changes == [("remove", "/etc/pip.conf")]
     assert "99" in host.path(forced.host["warnings"][0].split()[-1].rstrip(".")).read_text()
@@ -128,4 +129,32 @@ def test_a_full_or_read_only_disk_changes_nothing(gpurig, host, tmp_path):
     assert "bytes free" in gpurig.setup(*job, code=2).host["error"]
     host.root("mount -o remount,size=9m,ro /usr/local/lib")
     assert "Read-only file system" in gpurig.setup(*job, code=2).host["error"]
+    assert host.snapshot() == before
+
+
+def test_nothing_is_reverted_while_a_newer_run_may_be_out_of_reach(gpurig, host):
+    run = gpurig.setup(*host.flags, "--mirror", "tuna").json["run"]
+    both = ["-H", f"node1,127.0.0.1:{free_port()}", "--ssh-config", host.lab.ssh_config]
+    assert f"add --run {run}" in gpurig("undo", *both, code=4).out and "tuna" in pip_conf(host)
+    assert statuses(gpurig("undo", *both, "--run", run, "--json", code=4))["node1"] == "changed"
+
+
+def test_a_run_that_a_later_one_builds_on_is_refused(gpurig, host):
+    first, second = (gpurig.setup(*host.flags, "--mirror", name).json["run"] for name in ("tuna", "bfsu"))
+    assert f"The later run {second} also changed" in gpurig("undo", *host.flags, "--run", first, code=2).out
+    assert "bfsu" in pip_conf(host)
+
+
+def test_one_undo_reverts_what_was_done_as_several_users(gpurig, host):
+    playbook = gpurig.playbook(
+        {"file": "path=/srv/shared state=directory owner=guest"},
+        {"copy": "content=guest dest=/srv/shared/file", "become_user": "guest"},
+        {"lineinfile": "path=/srv/shared/file line=root"},
+        {"lineinfile": "path=/srv/shared/file line=again", "become_user": "guest"},
+        {"env": "name=A value=1", "become": False},
+        become=True,
+    )
+    before = host.snapshot()
+    assert gpurig("apply", playbook, *host.flags).out.count("To undo it") == 1
+    assert gpurig("undo", *host.flags, "--json").host["warnings"] == []
     assert host.snapshot() == before

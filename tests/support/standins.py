@@ -69,6 +69,17 @@ def pack(path, files, kind="gz"):
     return path
 
 
+def wheel(folder, name, version):
+    about = f"{name}-{version}.dist-info"
+    files = {
+        f"{name}.py": f"version = '{version}'\n".encode(),
+        f"{about}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode(),
+        f"{about}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{about}/RECORD": b"",
+    }
+    return pack(folder / f"{name}-{version}-py3-none-any.whl", files, "zip")
+
+
 def lay_out(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -87,6 +87,7 @@ CHANNELS = {
         f"channels: ['{TUNA}/cloud/conda-forge/', '{TUNA}/cloud/conda-forge/win-64']",
         ["conda-forge"],
     ),
+    "a lab's own pytorch": ("channels: ['https://corp/private/pytorch']", ["https://corp/private/pytorch"]),
     "a retired channel": (f"channels: ['{TUNA}/pkgs/free/', mine]", ["mine"]),
     "variables stay": ("channels: ['https://${USER}:${PASSWORD}@a/b']", ["https://${USER}:${PASSWORD}@a/b"]),
 }
@@ -128,3 +129,14 @@ def test_a_block_goes_before_the_early_return_and_half_of_one_is_refused():
     assert shell.with_block(b'a\n[ -z "$PS1" ] && return\n', BLOCK).startswith(f"a\n{BLOCK}".encode())
     with pytest.raises(Damaged, match="without"):
         shell.with_block(b"# >>> gpurig >>>\nmine\n", BLOCK)
+
+
+def test_upstream_keeps_a_private_alias():
+    text = "channel_alias: https://conda.corp.example\n"
+    assert condarc.with_settings(text, CondaConfig("upstream").settings) == text
+    assert condarc.with_settings(f"channel_alias: {TUNA}\n", CondaConfig("upstream").settings) == ""
+
+
+def test_a_here_document_holds_no_assignments():
+    script = b"cat <<'END' >file\nA=1\nEND\nA=2\nread a <<<word\nA=3\n"
+    assert [each.value for each in shell.assignments(script, ["A"])] == ["2", "3"]

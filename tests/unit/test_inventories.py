@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpurig.errors import Problems
+from gpurig.inputs.chosen_hosts import Fleet, HostFlags
 from gpurig.inputs.hostnames import expand, parse_hosts
-from gpurig.inputs.job import Fleet, HostFlags
 from gpurig.report.hosts import describe
 from tests.support.ansible import ansible
 from tests.support.standins import lay_out

@@ -1,10 +1,15 @@
 """Reads and edits the configuration files of pip, uv and conda through the view."""
 
+import itertools
+import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator
 
+from gpurig.catalog.mirrors import is_public_mirror
 from gpurig.errors import Place, TaskError
 from gpurig.formats import Damaged
 from gpurig.planning import ensure
+from gpurig.planning.attributes import Attributes
 from gpurig.planning.changes import Notice, Plan
 from gpurig.planning.host import Host
 from gpurig.planning.scope import Account
@@ -47,23 +52,41 @@ def edit(host: Host, path: str, change: Callable[[str], str]) -> Plan:
         content = change(text.content)
     except Damaged as error:
         raise damage(path, error) from None
-    if content == text.content and (text.encoding == "utf-8" or not content):
-        return
-    node = host.view.node(path, follow=False)
-    if not content and node and node.kind == "file":
+    node, urls = host.view.node(path, follow=False), re.findall(r"https?://[^\s'\",\]}]+", text.content)
+    if lost := [url for url in dict.fromkeys(urls) if url.rstrip("/") not in content and not is_public_mirror(url)]:
+        yield Notice(f"{path} no longer names {', '.join(lost)}. If that is more than a mirror, undo this run.")
+    if not content and text.content and node and node.kind == "file":
         yield from ensure.absent(host.view, path)
         return
-    if text.encoding != "utf-8":
-        yield Notice(f"{path} was saved as {text.encoding}, which its program may not read; it becomes plain UTF-8.")
-    yield from write(host, path, text.replaced_by(content))
+    if content != text.content or (content and text.encoding != "utf-8"):
+        if text.encoding != "utf-8":
+            yield Notice(
+                f"{path} was saved as {text.encoding}, which its program may not read; it becomes plain UTF-8."
+            )
+        yield from write(host, path, text.replaced_by(content))
+    if content and host.scope.kind == "system":
+        yield from _open_to_users(host, path, has_password=redact_urls(content) != content)
+
+
+def _open_to_users(host: Host, path: str, has_password: bool) -> Plan:
+    changes = itertools.chain(ensure.readable(host.view, posixpath.dirname(path)), ensure.readable(host.view, path))
+    if not has_password:
+        yield from changes
+    elif next(changes, None):
+        yield Notice(
+            f"Only some users can read {path}, so the others do not get the mirror. It holds a password, and stays so."
+        )
 
 
 def write(host: Host, path: str, data: bytes) -> Plan:
     text = data.decode(errors="replace")
     has_password = redact_urls(text) != text
-    if has_password and host.scope.kind == "system":
+    node = host.view.node(path)
+    if has_password and host.scope.kind == "system" and (node is None or node.mode & 0o004):
         yield Notice(f"{path} holds a password, which every user of this host can read.")
-    yield from ensure.file(host.view, path, data, 0o600 if has_password and host.scope.kind != "system" else None)
+    yield from ensure.file(
+        host.view, path, data, Attributes(0o600 if has_password and host.scope.kind != "system" else None)
+    )
 
 
 def warn_of_overrides(host: Host, patterns: Iterable[str], find: Callable[[str], list[str]]) -> Iterator[Notice]:

@@ -10,7 +10,7 @@ from gpurig.catalog.cuda import build_fits
 from gpurig.catalog.versions import agree
 from gpurig.errors import TaskError
 from gpurig.modules import pip_config
-from gpurig.modules.parts import library_probe, library_site, library_wheels, loader, startup, toolkits
+from gpurig.modules.parts import gpus, library_probe, library_site, library_wheels, loader, startup, toolkits
 from gpurig.modules.parts.library_build import Build, read_build, real_file
 from gpurig.modules.parts.library_kind import LibraryKind
 from gpurig.modules.parts.library_site import Site
@@ -53,7 +53,8 @@ class Library:
 
 
 def library_module(kind: LibraryKind) -> Module[Library]:
-    return Module(kind.name, Library, partial(_plan, kind), partial(_hints, kind), partial(_sources, kind))
+    summary = f"Installs {kind.title}, or with no source mends the one that is there."
+    return Module(kind.name, summary, Library, partial(_plan, kind), partial(_hints, kind), partial(_sources, kind))
 
 
 def _sources(kind: LibraryKind, arguments: Library) -> list[Source]:
@@ -70,7 +71,7 @@ def _hints(kind: LibraryKind, arguments: Library, host: Host) -> Iterator[Look]:
     yield from library_site.hints(kind, host)
     if arguments.version and not arguments.source:
         yield from pip_config.hints(None, host)
-        yield library_wheels.DRIVER_VERSION
+        yield gpus.DRIVER_VERSION
 
 
 def _plan(kind: LibraryKind, arguments: Library, host: Host) -> Plan:
@@ -86,7 +87,7 @@ def _plan(kind: LibraryKind, arguments: Library, host: Host) -> Plan:
         return
     changed = False
     for change in _with_loader(site, site.install(build) if build else site.mend(), soname):
-        changed = True
+        changed |= not isinstance(change, Notice)
         yield change
     yield from startup.ld_library_path(host, arguments.ld_library_path)
     if changed:

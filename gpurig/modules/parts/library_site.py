@@ -3,15 +3,16 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpurig.catalog.versions import agree, numbers
-from gpurig.modules.parts import toolkits
+from gpurig.modules.parts import loader, startup, toolkits
 from gpurig.modules.parts.library_build import Build, chain, real_file, version_in_name
 from gpurig.modules.parts.library_kind import LibraryKind
 from gpurig.modules.parts.toolkits import Toolkit
 from gpurig.planning import ensure
-from gpurig.planning.changes import Plan
+from gpurig.planning.attributes import Attributes
+from gpurig.planning.changes import Notice, Plan
 from gpurig.planning.host import Host
 from gpurig.planning.view import Look, escape
 
@@ -90,7 +91,8 @@ class Site:
     def install(self, build: Build) -> Plan:
         view = self.host.view
         previous = [f"{self.lib}/{name}" for name in self.library_names()]
-        previous += [f"{self.include}/{name}" for name in self.header_names()] if build.headers else []
+        if build.headers or not agree(self.header_version() or "", build.version):
+            previous += [f"{self.include}/{name}" for name in self.header_names()]
         wanted = {f"{self.include}/{name}": content for name, content in build.headers.items()}
         wanted |= {f"{self.lib}/{name}": content for name, content in build.files.items()}
         same_size = [
@@ -102,20 +104,34 @@ class Site:
         for path, content in wanted.items():
             node = view.node(path, follow=False)
             mode = node.mode | 0o444 if node and node.kind == "file" else 0o755 if content.elf else 0o644
-            yield from ensure.file(view, path, content, mode, follow=False)
+            yield from ensure.file(view, path, content, Attributes(mode), follow=False)
         for name, target in build.links.items():
             yield from ensure.link(view, f"{self.lib}/{name}", target)
         # Left here, a higher version with the same SONAME would be linked back in by the next ldconfig.
         for path in previous:
             if path not in wanted and posixpath.basename(path) not in build.links:
                 yield from ensure.absent(view, path)
+        if self.is_in_toolkit and self._was_installed_without_toolkit():
+            earlier = replace(self, is_in_toolkit=False)
+            for folder, names in ((earlier.lib, earlier.library_names()), (earlier.include, earlier.header_names())):
+                for name in names:
+                    yield from ensure.absent(view, f"{folder}/{name}")
         yield from self._open_folders()
 
     def mend(self) -> Plan:
         """Rebuild the links and modes of what is here. Other major versions stay: they may be wanted."""
         view, version, main = self.host.view, self.header_version(), self.main_soname()
         for soname, names in self.shared_objects().items():
-            real = real_file(names, version)
+            loaded = (
+                posixpath.basename(view.resolve(f"{self.lib}/{soname}"))
+                if view.kind(f"{self.lib}/{soname}")
+                else soname
+            )
+            real = loaded if loaded in names and loaded != soname else real_file(names, version)
+            if soname == main and version and not agree(version, version_in_name(real)):
+                yield Notice(
+                    f"The headers in {self.include} are of {version}, but programs load {real}. Install one release."
+                )
             # Where `libcudnn.so` is the only file, it stays one.
             links = {soname: real} if len(real) < len(soname) else chain(real, soname)
             if main and version_in_name(soname) != version_in_name(main):
@@ -124,13 +140,18 @@ class Site:
                 if not self._leads_to(name, real):
                     yield from ensure.link(view, f"{self.lib}/{name}", target)
             for name in names:
-                if name != real and name not in links and version_in_name(name):
+                if name not in links and numbers(version_in_name(name)) > numbers(version_in_name(real)):  # see install
                     yield from ensure.absent(view, f"{self.lib}/{name}")
             yield from ensure.readable(view, f"{self.lib}/{real}")
         for name in self.header_names():
             if (node := view.node(f"{self.include}/{name}", follow=False)) and node.kind == "file":
                 yield from ensure.readable(view, f"{self.include}/{name}")
         yield from self._open_folders()
+
+    def _was_installed_without_toolkit(self) -> bool:
+        is_system = self.host.scope.kind == "system"
+        mark = loader.folder_file("libraries") if is_system else startup.fragment_path(self.host, "libraries")
+        return self.host.view.node(mark) is not None and self.lib != f"{self.host.scope.base}/lib"
 
     def _leads_to(self, name: str, real: str) -> bool:
         view, path = self.host.view, f"{self.lib}/{name}"

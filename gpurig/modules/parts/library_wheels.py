@@ -5,11 +5,9 @@ import re
 from gpurig.catalog import cuda
 from gpurig.catalog.versions import numbers, starts_with
 from gpurig.errors import TaskError
+from gpurig.modules.parts import gpus
 from gpurig.modules.parts.library_kind import LibraryKind
 from gpurig.planning.host import Host, Index, Machine, Wheel
-from gpurig.planning.view import Look
-
-DRIVER_VERSION = Look("/proc/driver/nvidia/version", ("content",))
 
 _OLD_TAGS = {"1": "2_5", "2010": "2_12", "2014": "2_17"}
 
@@ -36,8 +34,8 @@ def choose(kind: LibraryKind, host: Host, index: Index, version: str, for_cuda: 
 
 
 def _driver_branch(host: Host) -> int | None:
-    found = re.search(rb"\s([0-9]{3})\.[0-9]+", host.view.read(DRIVER_VERSION.path) or b"")
-    return int(found[1]) if found else None
+    version = gpus.driver_version(host.view)
+    return numbers(version)[0] if version and numbers(version)[0] >= 100 else None  # a Jetson's counts otherwise
 
 
 def _runs_on(wheel: Wheel, machine: Machine) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gpurig.modules.parts import config_files
 from gpurig.planning import ensure
-from gpurig.planning.changes import Plan, RefreshLoader
+from gpurig.planning.changes import Notice, Plan, RefreshLoader
 from gpurig.planning.host import Host
 from gpurig.planning.view import Look
 from gpurig.resources import render
@@ -21,10 +21,14 @@ def hints(host: Host) -> Iterator[Look]:
         yield Look(RefreshLoader.path, search=_CACHED)
 
 
-def add_folder(host: Host, name: str, folder: str) -> Plan:
+def folder_file(name: str) -> str:
     # Of two libraries with one name, the loader takes the one whose folder is listed first.
+    return f"/etc/ld.so.conf.d/00-gpurig-{name}.conf"
+
+
+def add_folder(host: Host, name: str, folder: str) -> Plan:
     content = render("ld.so.conf", folder=folder).encode("utf-8", "surrogateescape")
-    yield from ensure.file(host.view, f"/etc/ld.so.conf.d/00-gpurig-{name}.conf", content)
+    yield from ensure.file(host.view, folder_file(name), content)
 
 
 def drop_folders(host: Host, is_unwanted: Callable[[str], bool]) -> Plan:
@@ -58,7 +62,7 @@ def refreshing(changes: Plan, is_stale: Callable[[], bool]) -> Plan:
     """`changes`, then ldconfig if there were any or the cache is stale."""
     changed = False
     for change in changes:
-        changed = True
+        changed |= not isinstance(change, Notice)
         yield change
     if changed or is_stale():
         yield RefreshLoader()

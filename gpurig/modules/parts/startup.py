@@ -1,5 +1,6 @@
 """How settings reach a shell: scripts in the scope's profile folder, and whatever reads that folder."""
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -14,7 +15,7 @@ from gpurig.planning.scope import Account
 from gpurig.planning.view import Look, escape
 from gpurig.resources import render
 
-FRAGMENTS = ("conda", "cuda", "ld-library-path", "libraries", "pip")
+FRAGMENTS = ("conda", "cuda", "ld-library-path", "libraries", "pip", "env")
 
 _SYSTEM_FILES = ("/etc/environment", "/etc/profile", "/etc/bash.bashrc", "/etc/bashrc", "/etc/profile.d/*.sh")
 _LOGIN_FILES = (".bash_profile", ".bash_login", ".profile")  # bash reads only the first that exists
@@ -80,6 +81,14 @@ def mend_assignments(
         for each in wrong:
             if each not in mendable:
                 yield Notice(f"{path}:{each.number} sets {each.name} to something else, and is left alone. Edit it.")
+
+
+def own_assignments(host: Host, names: Collection[str]) -> Iterator[tuple[str, shell.Assignment]]:
+    """Those in the scope's start-up files that gpurig did not write, each with its file."""
+    for path in config_files.existing(host, _own_patterns(host)):
+        with contextlib.suppress(TaskError):
+            if not (data := host.view.read(path) or b"").startswith(_OURS):
+                yield from ((path, each) for each in shell.assignments(data, names))
 
 
 def mend_overriding_variables(host: Host, names: Collection[str], agrees: Callable[[str], bool]) -> Plan:

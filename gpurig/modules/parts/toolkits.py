@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from gpurig.catalog import cuda
 from gpurig.catalog.versions import numbers
 from gpurig.errors import TaskError
+from gpurig.modules.parts import startup
 from gpurig.planning.host import Host
 from gpurig.planning.view import Look, View, escape
 
@@ -49,7 +50,18 @@ def installed(host: Host) -> list[Toolkit]:
 def selected(host: Host) -> Toolkit | None:
     """The scope's own choice, else the one that the user's shell or the system points at, else the newest."""
     preferred = [host.scope.cuda_link, *_named_in_environment(host), "/usr/local/cuda"]
-    return next(filter(None, (at(host.view, root) for root in preferred)), None) or next(iter(installed(host)), None)
+    found = next(filter(None, (at(host.view, root) for root in preferred)), None)
+    return found or next(iter([*reversed(exported(host)), *installed(host)]), None)
+
+
+def exported(host: Host) -> dict[Toolkit, str]:
+    """The toolkits that the scope's own start-up files name, each with the file and line."""
+    found = {}
+    for path, assignment in startup.own_assignments(host, ("PATH", "CUDA_HOME", "CUDA_PATH")):
+        for root in re.findall(r"(?<![\w$}~/])/[\w./-]*cuda[\w.-]*", assignment.line):
+            if toolkit := at(host.view, root):
+                found[toolkit] = f"{path}:{assignment.number}"
+    return found
 
 
 def at(view: View, root: str) -> Toolkit | None:

@@ -1,0 +1,243 @@
+"""Carries tasks out on one host: file changes gather and travel together, and commands run at once."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from gpurig.engine.fleet import Options
+from gpurig.engine.observer import Observer
+from gpurig.engine.planner import HIDDEN, Bound, Planned, Planner
+from gpurig.engine.recorder import Recorder
+from gpurig.engine.results import ChangeRecord, HostResult
+from gpurig.engine.session import AgentError, LinkLost, Session
+from gpurig.engine.supplies import NotInPlace, run_program
+from gpurig.errors import GpurigError, TaskError
+from gpurig.inputs.variables import NotKnownYet
+from gpurig.planning.changes import Outcome, Run
+from gpurig.planning.scope import Scope
+from gpurig.planning.view import Look
+from gpurig.progress import Interrupted
+
+Upcoming = Callable[[], Iterable[Bound]]
+
+MOST_REPLANS = 3
+FATAL = (LinkLost, Interrupted)  # no playbook can ignore these
+
+
+class EarlierTaskFailed(GpurigError):
+    """It was planned some tasks ago, and has failed on being sent."""
+
+
+class Batches:
+    def __init__(
+        self, session: Session, observer: Observer, recorder: Recorder, options: Options, result: HostResult
+    ) -> None:
+        self._session, self._observer, self._recorder = session, observer, recorder
+        self._options, self._result = options, result
+        self._planner = Planner(observer, options.diff)
+        self._pending: list[Planned] = []
+        self.is_certain = True  # false once --check has passed over something whose effects it cannot know
+
+    def perform(self, bound: Bound, upcoming: Upcoming) -> Planned:
+        """Raises TaskError if it fails, and NotKnownYet if --check cannot tell."""
+        family = bound.task.module.family
+        if family == "inert":
+            return self._plan(bound)
+        if self._pending and not self._can_join(bound):
+            self.flush()
+        planned = self._plan_beside_pending(bound, upcoming)
+        if planned is None:
+            self.flush()
+            planned = self._plan_or_doubt(bound, upcoming)
+        if not planned.records:
+            self._report([planned])
+        elif bound.stands_alone:
+            self._commit([planned])
+        else:
+            self._pending.append(planned)
+        return planned
+
+    def judge(self, planned: Planned, has_changed: bool) -> None:
+        """Commands that the playbook says have changed nothing stay out of the journal."""
+        if planned.unjudged and has_changed:
+            self._recorder.send(planned.bound.scope, planned.unjudged)
+            self._recorder.report(planned.bound.scope, planned.unjudged)
+
+    def flush(self) -> None:
+        batch, self._pending = self._pending, []
+        try:
+            if batch:
+                self._commit(batch)
+            return
+        except TaskError as error:
+            if isinstance(error, FATAL) or len(batch) == 1 or batch[0].bound.task.module.family == "stack":
+                raise self._failure(batch, error) from None
+        # One by one, to find the task that is to blame, and to let those before it take effect as in Ansible.
+        for earlier in batch:
+            try:
+                if (planned := self._plan(earlier.bound)).records:
+                    self._commit([planned])
+            except TaskError as error:
+                raise self._failure([earlier], error) from None
+
+    def abandon(self) -> None:
+        for planned in self._pending:
+            planned.bound.entry.status = "failed"
+        self._pending = []
+
+    def _plan_beside_pending(self, bound: Bound, upcoming: Upcoming) -> Planned | None:
+        """None if what is pending must go first."""
+        try:
+            planned = self._plan_or_doubt(bound, upcoming)
+        except TaskError as error:
+            if isinstance(error, FATAL) or not self._pending:
+                raise
+            if bound.task.module.family == "stack" and not isinstance(error, NotInPlace):
+                self.abandon()
+                raise
+            return None
+        # An earlier task's confirmation must see what that task left, not what this one makes of it.
+        is_disturbing = any(each.confirmations and _disturbs(planned, each) for each in self._pending)
+        return None if is_disturbing and not self._options.check else planned
+
+    def _can_join(self, bound: Bound) -> bool:
+        first = self._pending[0].bound  # a batch has one journal
+        return (first.scope, first.task.module.family) == (
+            bound.scope,
+            bound.task.module.family,
+        ) and not bound.stands_alone
+
+    def _failure(self, batch: list[Planned], error: TaskError) -> EarlierTaskFailed:
+        """Later tasks were planned as if these had been done, so they have not run."""
+        said = str(error) if isinstance(error, FATAL) else batch[0].bound.blame(error)
+        for planned in batch:
+            planned.bound.entry.status, planned.bound.entry.error = "failed", said
+        del self._result.tasks[self._result.tasks.index(batch[-1].bound.entry) + 1 :]
+        return EarlierTaskFailed(said)
+
+    def _plan_or_doubt(self, bound: Bound, upcoming: Upcoming) -> Planned:
+        hints = self._planner.hints(bound)
+        if self._observer.view(bound.scope).lacking(hints):
+            self._prefetch([bound, *upcoming()])
+        try:
+            return self._plan(bound)
+        except TaskError as error:
+            # What --check has not done may supply what is missing.
+            is_blind = bound.task.module.family == "programs" and self._observer.overlay.history
+            is_doubtful = not self.is_certain or is_blind or isinstance(error, NotInPlace)
+            if self._options.check and is_doubtful and not isinstance(error, FATAL):
+                raise NotKnownYet(HIDDEN if bound.is_private else str(error)) from None
+            raise
+
+    def _prefetch(self, tasks: Iterable[Bound]) -> None:
+        looks: dict[Scope, list[Look]] = {}
+        for bound in tasks:
+            looks.setdefault(bound.scope, []).extend(self._planner.hints(bound))
+        for scope, wanted in looks.items():
+            self._observer.view(scope).prefetch(wanted)
+
+    def _plan(self, bound: Bound) -> Planned:
+        self._options.progress.step(self._result.name, bound.name)
+        was_certain, planned = self.is_certain, self._planner.plan(bound, self._run)
+        if not was_certain:
+            planned.records = [replace(record, certain=False) for record in planned.records]
+        view, scope = self._observer.view(bound.scope), bound.scope
+        if bound.task.module.family == "programs" and planned.result["changed"] and not self._options.check:
+            self._planner.check_settled(bound)
+        elif (
+            scope.kind == "prefix"
+            and scope.activation_script in planned.consulted
+            and view.kind(str(scope.activation_script))
+        ):
+            self._result.activate = scope.activation_script
+        return planned
+
+    def _commit(self, batch: list[Planned]) -> None:
+        if self._options.check:
+            return self._report(batch)
+        scope = batch[0].bound.scope
+        for attempts_left in reversed(range(MOST_REPLANS)):
+            try:
+                self._options.progress.check()
+                name = self._recorder.send(scope, [record for each in batch for record in each.records], batch)
+                break
+            except AgentError as error:
+                self._observer.forget()
+                if not (error.is_stale and attempts_left):
+                    raise
+                self._prefetch(each.bound for each in batch)
+                batch = [planned for each in batch if (planned := self._plan(each.bound)).records]
+                if not batch:  # another run has done the same work meanwhile
+                    return None
+        try:
+            self._verify(batch)
+        except LinkLost:
+            self._report(batch)
+            raise
+        except TaskError as error:
+            self._recorder.roll_back(scope, name)
+            self._observer.forget()
+            raise TaskError(f"{error} The changes were taken back.") from None
+        return self._report(batch)
+
+    def _verify(self, batch: list[Planned]) -> None:
+        self._options.progress.step(self._result.name, "checking")
+        for planned in batch:
+            for each in planned.confirmations:
+                each.judge(run_program(self._session, planned.bound.scope, each.program, planned.bound.environment))
+        self._observer.forget()
+        self._prefetch(each.bound for each in batch)
+        changed_later: set[str] = set()
+        for planned in reversed(batch):
+            if not changed_later & planned.consulted:
+                self._planner.check_settled(planned.bound)
+            changed_later |= {step["path"] for step in planned.steps}
+
+    def _run(self, run: Run, planned: Planned) -> None:
+        bound, body = planned.bound, planned.bound.task.body
+        record = ChangeRecord(
+            bound.name, run.action, HIDDEN if bound.is_private else str(run), reversible=run.reversible
+        )
+        only_looks = body.get("changed_when") is False
+        counts, is_sure = not (run.is_housekeeping or only_looks), not (run.changed_if or "changed_when" in body)
+        if self._options.check and body.get("check_mode") is not False:
+            planned.records += [replace(record, certain=is_sure and self.is_certain)] * counts
+            planned.result["changed"] |= counts
+            planned.is_known &= not (run.is_result or run.changed_if)
+            self.is_certain &= only_looks
+            return
+        self._options.progress.check()
+        if first := planned.records + [record] * (counts and is_sure):
+            self._recorder.send(bound.scope, first, [planned])
+            self._recorder.report(bound.scope, first)
+            planned.records, planned.steps, planned.uploads = [], [], []
+        self._options.progress.step(self._result.name, bound.name)
+        outcome = run_program(self._session, bound.scope, run.program, bound.environment, live=not bound.is_private)
+        if not self._options.check:
+            self._observer.forget()
+        if not run.is_housekeeping and re.search(run.changed_if or "", outcome.stdout):
+            planned.result["changed"] = True
+            planned.unjudged += [record] * (counts and not is_sure)
+        planned.result |= _fields(run, outcome)
+        if outcome.code and not run.is_result:
+            self.judge(planned, has_changed=True)
+            raise TaskError(planned.result["msg"])
+
+    def _report(self, batch: list[Planned]) -> None:
+        for planned in batch:
+            self._recorder.report(planned.bound.scope, planned.records)
+            for text in () if planned.bound.is_private else planned.notices:
+                self._result.warn(text)
+
+
+def _disturbs(later: Planned, earlier: Planned) -> bool:
+    return any(step["path"] in earlier.consulted for step in later.steps)
+
+
+def _fields(run: Run, outcome: Outcome) -> dict[str, object]:
+    ending = f"was killed by signal {-outcome.code}" if outcome.code < 0 else f"exited with {outcome.code}"
+    message = f"`{str(run).strip()}` {ending}.\n{outcome.last_lines()}".strip() if outcome.code else ""
+    fields: dict[str, object] = {"rc": outcome.code, "failed": bool(outcome.code), "msg": message}
+    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
+        fields |= {name: text.rstrip("\r\n"), f"{name}_lines": text.rstrip("\r\n").splitlines()}
+    return fields

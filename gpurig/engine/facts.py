@@ -1,0 +1,109 @@
+"""A host's facts under Ansible's names. Those that cost a round trip are gathered when first used."""
+
+import functools
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import Any
+
+from gpurig.engine.session import Session
+from gpurig.inputs.facts import FACTS
+from gpurig.modules import package, service
+from gpurig.modules.parts import gpus
+from gpurig.planning.host import Host, Machine
+
+_DISTRIBUTIONS = {"rhel": "RedHat", "centos": "CentOS", "almalinux": "AlmaLinux", "amzn": "Amazon", "arch": "Archlinux"}
+_DISTRIBUTIONS |= {"oracle": "OracleLinux", "sles": "SLES", "openeuler": "openEuler"}
+_FAMILIES = {"debian": "Debian", "ubuntu": "Debian", "suse": "Suse"}
+_FAMILIES |= dict.fromkeys(("rhel", "fedora", "centos", "openeuler"), "RedHat")
+_TIMES = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S", "weekday": "%A"}
+_TIMES |= {
+    "date": "%Y-%m-%d",
+    "time": "%H:%M:%S",
+    "iso8601_basic_short": "%Y%m%dT%H%M%S",
+    "tz": "%Z",
+    "tz_offset": "%z",
+}
+
+
+class Facts(Mapping[str, Any]):
+    def __init__(self, session: Session, host: Callable[[], Host]) -> None:
+        self._session, self._host = session, host
+        self._known: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in FACTS:
+            raise KeyError(name)
+        if name not in self._known:
+            self._known |= self._gather(name, self._host())
+        return self._known[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(FACTS)
+
+    def __len__(self) -> int:
+        return len(FACTS)
+
+    def _gather(self, name: str, host: Host) -> dict[str, Any]:
+        machine, account = host.machine, host.scope.account
+        if name.startswith(("distribution", "os_family")):
+            return _distribution(machine.os_release, machine.debian_version, machine.system)
+        if name in ("fqdn", "domain", "default_ipv4"):
+            found = self._session.request("network", host.scope)
+            route = {"address": found["address"]} if found["address"] else {}
+            return {"fqdn": found["fqdn"], "domain": found["fqdn"].partition(".")[2], "default_ipv4": route}
+        costly: dict[str, Callable[[], Any]] = {
+            "env": lambda: self._session.request("environment", host.scope),
+            "gpu": lambda: gpus.describe(host),
+            "pkg_mgr": lambda: package.manager(host) or "unknown",
+            "service_mgr": lambda: "systemd" if host.view.kind(service.SYSTEMD.path) else "sysvinit",
+        }
+        if name in costly:
+            return {name: costly[name]()}
+        user = {"id": account.name, "uid": account.uid, "gid": account.gid, "dir": account.home, "shell": account.shell}
+        return _plain(machine) | {f"user_{key}": value for key, value in user.items()}
+
+
+def _plain(machine: Machine) -> dict[str, Any]:
+    now = datetime.fromtimestamp(machine.clock, timezone(timedelta(seconds=machine.zone[1]), machine.zone[0]))
+    times = {"epoch": str(int(machine.clock)), "iso8601": f"{now.astimezone(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"}
+    version = dict(zip(("major", "minor", "micro"), map(int, machine.python_version.split(".")), strict=True))
+    return {
+        "architecture": machine.architecture,
+        "machine": machine.architecture,
+        "hostname": machine.hostname.partition(".")[0],
+        "nodename": machine.hostname,
+        "kernel": machine.kernel,
+        "system": machine.system,
+        "processor_vcpus": machine.processors,
+        "memtotal_mb": machine.memory >> 20,
+        "python_version": machine.python_version,
+        "python": {"executable": machine.python, "version": version},
+        "date_time": times | {name: now.strftime(form) for name, form in _TIMES.items()},
+    }
+
+
+@functools.lru_cache(maxsize=64)
+def _distribution(os_release: str, debian_version: str, system: str) -> dict[str, str]:
+    import distro
+
+    # Given only a file, distro fills the gaps from this machine; given a root, it does not.
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "etc").mkdir()
+        Path(root, "etc/os-release").write_text(os_release, encoding="utf-8", errors="replace")
+        found = distro.LinuxDistribution(root_dir=root)
+        try:
+            identifier, version, codename, like = found.id(), found.version(), found.codename(), found.like()
+        except ValueError:  # unbalanced quotes
+            identifier = version = codename = like = ""
+    if identifier == "debian" and debian_version[:1].isdigit():
+        version = debian_version.strip()
+    name = _DISTRIBUTIONS.get(identifier, identifier.capitalize() or system)
+    return {
+        "distribution": name,
+        "distribution_version": version,
+        "distribution_major_version": version.partition(".")[0],
+        "distribution_release": codename,
+        "os_family": next((_FAMILIES[each] for each in (identifier, *like.split()) if each in _FAMILIES), name),
+    }

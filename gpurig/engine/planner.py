@@ -1,0 +1,127 @@
+"""Runs one module against the view, and gathers what it yields."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpurig.engine import describing
+from gpurig.engine.observer import Observer
+from gpurig.engine.results import ChangeRecord, TaskResult
+from gpurig.errors import TaskError
+from gpurig.inputs.tasks import Task
+from gpurig.planning.changes import (
+    Confirm,
+    Content,
+    FileChange,
+    Notice,
+    RefreshLoader,
+    Result,
+    Run,
+    SetAttributes,
+    Write,
+)
+from gpurig.planning.host import Host
+from gpurig.planning.scope import Scope
+from gpurig.planning.view import Look
+
+HIDDEN = "(hidden by no_log)"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """One turn of a task, worked out for one host."""
+
+    task: Task
+    name: str
+    scope: Scope
+    arguments: Any
+    environment: Mapping[str, str]
+    is_private: bool
+    entry: TaskResult
+
+    @property
+    def stands_alone(self) -> bool:
+        """The playbook reacts to its failure, so that cannot wait for the end of a batch."""
+        return bool(
+            {"ignore_errors", "failed_when", "until", "retries"} & {*self.task.body, *self.task.setting.keywords}
+        )
+
+    def blame(self, error: object) -> str:
+        said = HIDDEN if self.is_private else str(error)
+        return said if self.task.module.family == "stack" else f"{self.task.place}: {self.name}: {said}"
+
+
+@dataclass
+class Planned:
+    bound: Bound
+    # What has yet to be sent:
+    records: list[ChangeRecord] = field(default_factory=list)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    uploads: list[Content] = field(default_factory=list)
+    confirmations: list[Confirm] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    consulted: set[str] = field(default_factory=set)
+    # What the playbook learns:
+    result: dict[str, Any] = field(default_factory=lambda: {"changed": False, "failed": False})
+    messages: list[str] = field(default_factory=list)
+    variables: dict[str, Any] = field(default_factory=dict)
+    is_known: bool = True
+    unjudged: list[ChangeRecord] = field(default_factory=list)  # commands that have run, and await changed_when
+
+
+class Planner:
+    def __init__(self, observer: Observer, with_diff: bool) -> None:
+        self._observer, self._with_diff = observer, with_diff
+
+    def host(self, bound: Bound) -> Host:
+        return self._observer.host(bound.scope, bound.task.setting.folders, bound.environment)
+
+    def hints(self, bound: Bound) -> list[Look]:
+        return list(bound.task.module.hints(bound.arguments, self.host(bound)))
+
+    def plan(self, bound: Bound, run: Callable[[Run, Planned], None]) -> Planned:
+        planned, overlay = Planned(bound), self._observer.overlay
+        overlay.consulted, changes_before = planned.consulted, len(overlay.history)
+        try:
+            for item in bound.task.module.plan(bound.arguments, self.host(bound)):
+                if isinstance(item, Notice):
+                    planned.notices.append(item.text)
+                elif isinstance(item, Confirm):
+                    planned.confirmations.append(item)
+                elif isinstance(item, Result):
+                    planned.result |= item.fields
+                    planned.variables |= item.variables
+                    planned.messages += [] if item.message is None else [item.message]
+                elif isinstance(item, Run):
+                    run(item, planned)
+                else:
+                    self._add(item, planned)
+        except TaskError:
+            overlay.keep_only(changes_before)
+            raise
+        finally:
+            overlay.consulted = set()
+        return planned
+
+    def check_settled(self, bound: Bound) -> None:
+        """A change has succeeded when looking again finds nothing left to change."""
+        module = bound.task.module
+        for item in module.plan(bound.arguments, self.host(bound)) if module.settles(bound.arguments) else ():
+            if isinstance(item, Run) and not (item.is_housekeeping or item.changed_if):
+                raise TaskError(f"It ran without an error, yet the host still needs: {item}.")
+            if isinstance(item, FileChange | RefreshLoader):
+                raise TaskError(f"After {bound.name}, the host still needs: {item.action} {item.path}.")
+
+    def _add(self, change: FileChange | RefreshLoader, planned: Planned) -> None:
+        bound, view = planned.bound, self._observer.view(planned.bound.scope)
+        planned.result["changed"] = True
+        planned.records.append(describing.record(change, bound.name, view, self._with_diff and not bound.is_private))
+        if isinstance(change, RefreshLoader):
+            return
+        if not isinstance(change, SetAttributes):
+            view.check_writable(change.path)
+        step = describing.agent_step(change, bound.name, view.node(change.path, follow=False))
+        planned.steps.append(step | {"private": True} if bound.is_private else step)
+        if isinstance(change, Write) and step.get("upload"):
+            planned.uploads.append(change.content)
+        view.assume(change)

@@ -1,0 +1,111 @@
+"""Finds, fetches and asks on behalf of one task."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from gpurig.engine.session import Session
+from gpurig.errors import TaskError
+from gpurig.inputs.document import find_file
+from gpurig.planning.changes import Outcome, Program
+from gpurig.planning.host import Index, Member, Source, Wheel, absolute_path
+from gpurig.planning.scope import Scope
+from gpurig.planning.view import Look, View
+from gpurig.sources.store import Store, wrong_checksum
+
+
+class NotInPlace(TaskError):
+    """An earlier task's change is needed for real. The engine sends what is pending, and plans again."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} cannot be read until an earlier task has put it in place.")
+
+
+def locate(source: Source, folders: tuple[Path, ...]) -> Path | None:
+    """On the controller. None for a download."""
+    if source.is_url and not source.location.startswith("file:"):
+        return None
+    try:
+        return find_file(
+            unquote(urlsplit(source.location).path) if source.is_url else source.location, folders, "files"
+        )
+    except FileNotFoundError as error:
+        remedy = " For a file on the host, use --remote-src or `remote_src: true`." * str(error).endswith(".")
+        raise TaskError(f"{error}{remedy}") from None
+
+
+def run_program(
+    session: Session, scope: Scope, program: Program, environment: Mapping[str, str], live: bool = False
+) -> Outcome:
+    merged = replace(program, environment={**environment, **program.environment})
+    return Outcome(**session.request("run", scope, live=live, **vars(merged)))
+
+
+@dataclass(frozen=True)
+class TaskSupplies:
+    session: Session
+    scope: Scope
+    view: View
+    store: Store
+    folders: tuple[Path, ...]
+    environment: Mapping[str, str]
+    is_controller: bool
+
+    def members(self, source: Source) -> list[Member]:
+        if source.remote:
+            return self._on_host(source, absolute_path(source.location, self.scope.account, self.session.machine))
+        path = locate(source, self.folders)
+        if path and self.is_controller and self.view.has_plans_for(os.path.realpath(path)):
+            raise NotInPlace(str(path))
+        names = {name.lower(): value for name, value in self.environment.items()}
+        proxies = tuple((kind, names[f"{kind}_proxy"]) for kind in ("http", "https", "no") if f"{kind}_proxy" in names)
+        return self.store.members(replace(source, request=replace(source.request, proxies=proxies)), path)
+
+    def wheels(self, project: str, index: Index) -> list[Wheel]:
+        return self.store.wheels(project, index)
+
+    def ask(self, program: Program) -> Outcome:
+        return run_program(self.session, self.scope, program, self.environment)
+
+    def _on_host(self, source: Source, path: str) -> list[Member]:
+        kind = self.view.kind(path)
+        if kind not in ("file", "directory"):
+            raise TaskError(
+                f"There is no file or folder {path} on this host, or {self.scope.account.name} cannot read it."
+            )
+        if source.checksum and not source.checksum.startswith("sha256:"):
+            raise TaskError("A file on the host is checked with sha256 only. Give that checksum.")
+        if source.checksum and (found := f"sha256:{self.view.sha256(path)}") != source.checksum:
+            raise TaskError(wrong_checksum(path, found, source.checksum))
+        if source.selection is None:
+            return self._as_it_is(self.view.resolve(path))
+        if kind == "directory" and source.selection.marks:
+            raise TaskError(f"{path} is a folder, not an archive.")
+        node = self.view.node(path)
+        if node and node.planned and node.planned.controller_file:  # as after get_url
+            try:
+                return self.store.members(Source(path, source.selection), Path(node.planned.controller_file))
+            except TaskError as error:
+                raise TaskError(str(error).replace(node.planned.controller_file, path)) from None
+        if self.view.has_plans_for(self.view.resolve(path)):
+            raise NotInPlace(path)
+        described = self.session.request("index", self.scope, path=path, selection=vars(source.selection))["members"]
+        if kind == "directory":
+            return [Member.described(raw, host_file=f"{path}/{raw['name']}") for raw in described]
+        return [Member.described(raw, host_file=path, member=raw["name"]) for raw in described]
+
+    def _as_it_is(self, top: str) -> list[Member]:
+        tree = self.view.tree(top)
+        self.view.prefetch(Look(path, ("sha256",)) for path, node in tree.items() if node.kind == "file")
+        return [
+            Member(
+                posixpath.relpath(path, top),
+                node.target,
+                None if node.kind in ("directory", "link") else self.view.content(path),
+                marks={"mode": node.mode},
+            )
+            for path, node in tree.items()
+        ]

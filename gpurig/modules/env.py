@@ -1,0 +1,60 @@
+"""Exports a variable in new shells, through the scope's start-up script."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gpurig.formats import exports
+from gpurig.formats.exports import Export
+from gpurig.modules.parts import startup
+from gpurig.planning import ensure
+from gpurig.planning.changes import Plan
+from gpurig.planning.host import Host
+from gpurig.planning.module import REQUIRED, BadArgument, Module, boolean, line, one_of, parameter, text
+
+
+def _name(value: Any) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name := line(value)):
+        raise ValueError(f"must be letters, digits and underscores, not '{name}'.")
+    return name
+
+
+@dataclass(frozen=True)
+class Env:
+    name: str = parameter(_name, "The variable.", REQUIRED)
+    value: str | None = parameter(text, "Its value, as plain text: no shell expands it.")
+    prepend: bool = parameter(boolean, "Put `value` first in a list such as PATH, and keep the rest.", False)
+    state: str = parameter(one_of("present", "absent"), "`absent` removes what this module has set.", "present")
+
+    def __post_init__(self) -> None:
+        if self.value is None and self.state == "present":
+            raise BadArgument("value", "is needed.")
+        if re.search(rf"\$\{{?{self.name}\b", self.value or ""):
+            raise BadArgument("value", f"is plain text, so ${self.name} would not be expanded. Use `prepend: true`.")
+        if self.prepend and (self.value == "" or ":" in (self.value or "")):
+            raise BadArgument("value", "must be one entry to prepend. Use a loop for several.")
+
+    def replaces(self, other: Export) -> bool:
+        is_other_entry = self.prepend and self.value is not None and (not other.prepend or other.value != self.value)
+        return other.name == self.name and not is_other_entry
+
+
+def plan(arguments: Env, host: Host) -> Plan:
+    path = startup.fragment_path(host, "env")
+    present = exports.read(host.view.read(path) or b"")
+    wanted = Export(arguments.name, str(arguments.value), arguments.prepend) if arguments.state == "present" else None
+    kept = [wanted if arguments.replaces(each) else each for each in present]
+    if entries := list(filter(None, dict.fromkeys([*kept, wanted]))):
+        yield from startup.fragment(host, "env", entries=entries)
+    else:
+        yield from ensure.absent(host.view, path)
+
+
+MODULE = Module(
+    "env",
+    "Exports a variable in new logins, or on activation of a prefix. Ansible has no such module.",
+    Env,
+    plan,
+    lambda arguments, host: startup.hints(host),
+    family="files",
+)

@@ -1,0 +1,153 @@
+"""Python packages."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpurig.errors import TaskError
+from gpurig.modules.parts import programs, startup
+from gpurig.planning import ensure
+from gpurig.planning.changes import MakeFolder, Plan, Program, Run
+from gpurig.planning.host import Host
+from gpurig.planning.module import BadArgument, Module, boolean, line, one_of, parameter, path, words
+from gpurig.planning.view import Look
+from gpurig.text import decode
+
+_ELSEWHERE = re.compile(r"-t|-U|-I|-e|--(target|prefix|root|upgrade|force-reinstall|ignore-installed|editable)(=.*)?")
+
+
+@dataclass(frozen=True)
+class Pip:
+    name: tuple[str, ...] = parameter(
+        programs.package_names, "Requirements, as `numpy` or `numpy>=2`; paths; URLs.", ()
+    )
+    version: str | None = parameter(line, "The version of the one package in `name`.")
+    requirements: str | None = parameter(path, "A requirements file on the host, instead of `name`.")
+    state: str = parameter(one_of("present", "latest", "absent", "forcereinstall"), "", "present")
+    virtualenv: str | None = parameter(path, "An environment. If it is missing it is made, and `undo` removes it.")
+    virtualenv_command: tuple[str, ...] = parameter(words, "What makes it, instead of `python -m venv`.", ())
+    virtualenv_python: str | None = parameter(programs.operand, "The Python to make it with.")
+    virtualenv_site_packages: bool = parameter(boolean, "Let a new environment see the system's packages.", False)
+    executable: str | None = parameter(programs.operand, "The pip to run, instead of the host's Python's.")
+    extra_args: tuple[str, ...] = parameter(words, "More arguments for pip.", ())
+    chdir: str | None = parameter(path, "The folder to run it in.")
+    break_system_packages: bool = parameter(boolean, "Let pip change the system's own Python.", False)
+
+    def __post_init__(self) -> None:
+        if bool(self.name) == bool(self.requirements):
+            raise BadArgument("name", "or requirements is needed, and only one of them.")
+        if self.executable and self.virtualenv:
+            raise BadArgument("executable", "cannot go with virtualenv, which has its own pip.")
+        if self.version and (len(self.name) != 1 or re.search("[<>=~]", self.name[0])):
+            raise BadArgument("version", "goes with one plain name. Write the others as name==version.")
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        exactly = "==" if self.version and self.version[0].isdigit() else ""
+        return (f"{self.name[0]}{exactly}{self.version}",) if self.version else self.name
+
+    def place(self, name: str, host: Host) -> str:
+        return host.absolute(name if name.startswith(("~", "$")) else posixpath.join(self.chdir or "", name))
+
+
+def plan(arguments: Pip, host: Host) -> Plan:
+    pip: tuple[str, ...] = (arguments.executable,) if arguments.executable else (host.machine.python, "-m", "pip")
+    is_new = is_whole = False
+    if arguments.virtualenv:
+        folder = arguments.place(arguments.virtualenv, host)
+        pip, is_new = (f"{folder}/bin/python", "-m", "pip"), not host.view.node(f"{folder}/bin/python")
+        is_whole = is_new and not host.view.node(folder)
+        if is_new and arguments.state == "absent":
+            return
+        if is_new:
+            yield from _make_environment(arguments, host, folder, is_whole)
+    is_met = False if is_new else _is_met(arguments, host, pip)
+    if is_met:
+        return
+    verb = {
+        "absent": ["uninstall", "-y"],
+        "latest": ["install", "-U"],
+        "forcereinstall": ["install", "-U", "--force-reinstall"],
+    }
+    named = ["-r", arguments.place(arguments.requirements, host)] if arguments.requirements else arguments.wanted
+    command = [*verb.get(arguments.state, ["install"]), *arguments.extra_args, *named]
+    changed_if = None if is_met is False else "Successfully (un)?installed"
+    yield Run(_program(arguments, host, *pip, *command), " ".join(["pip", *command]), changed_if, reversible=is_whole)
+
+
+def _make_environment(arguments: Pip, host: Host, folder: str, is_whole: bool) -> Plan:
+    if is_whole:
+        yield from ensure.folder(host.view, posixpath.dirname(folder))
+        yield MakeFolder(host.view.resolve(folder), whole=True)
+    python, command = arguments.virtualenv_python, list(arguments.virtualenv_command)
+    command += ([f"-p{python}"] if python else []) if command else [python or host.machine.python, "-m", "venv"]
+    command += ["--system-site-packages"] * arguments.virtualenv_site_packages
+    yield Run(_program(arguments, host, *command, folder), reversible=is_whole)
+
+
+def _program(arguments: Pip, host: Host, *argv: str) -> Program:
+    settings = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1"}
+    settings |= {"PIP_BREAK_SYSTEM_PACKAGES": "1"} if arguments.break_system_packages else {}
+    for name in ("PIP_INDEX_URL", "PIP_TRUSTED_HOST"):  # a prefix's mirror is in no file that pip reads
+        settings |= {name: value} if (value := startup.exported(host, "pip", name)) else {}
+    return Program(argv, host.absolute(arguments.chdir) if arguments.chdir else None, settings)
+
+
+def _is_met(arguments: Pip, host: Host, pip: tuple[str, ...]) -> bool | None:
+    """None where only running pip can tell."""
+    from packaging.requirements import InvalidRequirement, Requirement
+    from packaging.utils import canonicalize_name
+
+    if arguments.state == "forcereinstall":
+        return False
+    try:
+        wanted = [Requirement(each) for each in _requirements(arguments, host)]
+    except InvalidRequirement:
+        return None
+    is_plain = not any(each.url or each.marker or each.name.endswith((".whl", ".gz", ".zip")) for each in wanted)
+    if not is_plain or any(map(_ELSEWHERE.fullmatch, arguments.extra_args)):
+        return None
+    listing = host.supplies.ask(replace(_program(arguments, host, *pip, "list", "--format=json"), timeout=300))
+    try:
+        present = {canonicalize_name(each["name"]): each["version"] for each in json.loads(listing.stdout)}
+    except (ValueError, KeyError, TypeError):
+        raise TaskError(f"pip does not run. Install it, or name a virtualenv.\n{listing.last_lines()}") from None
+    found = [(each, present.get(canonicalize_name(each.name))) for each in wanted]
+    if arguments.state == "absent":
+        return not any(version for _, version in found)
+    if not all(version and (not each.specifier or each.specifier.contains(version, True)) for each, version in found):
+        return False
+    return None if arguments.state == "latest" or any(each.extras for each in wanted) else True
+
+
+def _requirements(arguments: Pip, host: Host) -> tuple[str, ...]:
+    if arguments.requirements is None:
+        return arguments.wanted
+    path = arguments.place(arguments.requirements, host)
+    if (data := host.view.read(path)) is None:
+        raise TaskError(f"There is no file {path} on this host. Copy it there first.")
+    try:
+        return tuple(filter(None, map(str.strip, re.sub(r"(^|\s)#.*", "", decode(data).content).split("\n"))))
+    except ValueError as error:
+        raise TaskError(f"{path} {error}. Save it as UTF-8.") from None
+
+
+def hints(arguments: Pip, host: Host) -> Iterator[Look]:
+    yield Look(startup.fragment_path(host, "pip"), ("content",))
+    if arguments.virtualenv:
+        yield Look(f"{arguments.place(arguments.virtualenv, host)}/bin/python")
+    if arguments.requirements:
+        yield Look(arguments.place(arguments.requirements, host), ("content",))
+
+
+MODULE = Module(
+    "pip",
+    "Installs or removes Python packages. Only the making of a new environment can be undone.",
+    Pip,
+    plan,
+    hints,
+    family="programs",
+    settles=lambda arguments: arguments.state != "forcereinstall",
+)

@@ -1,0 +1,56 @@
+"""The modules' reference, from the definitions that check their arguments."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from gpurig.planning.module import REQUIRED, Module
+
+
+def describe(module: Module[Any]) -> dict[str, Any]:
+    # Inherited parameters come first in the class, and matter least.
+    owners = [vars(each).get("__annotations__", {}) for each in module.arguments.__mro__]
+    order = [name for owner in owners for name in owner]
+    fields = sorted(
+        dataclasses.fields(module.arguments), key=lambda each: (each.default is not REQUIRED, order.index(each.name))
+    )
+    parameters = {
+        each.name: {
+            "help": each.metadata["help"],
+            "required": each.default is REQUIRED,
+            "default": None if each.default in (REQUIRED, (), "") else each.default,
+            "choices": list(getattr(each.metadata["convert"], "choices", ())),
+            "aliases": list(each.metadata["aliases"]),
+        }
+        for each in fields
+    }
+    return {"summary": module.summary, "parameters": parameters, "returns": module.returns}
+
+
+def as_markdown(modules: Mapping[str, Mapping[str, Any]]) -> str:
+    lines = ["# Modules", "", "`gpurig modules` prints this page, and `--name` one section.", ""] * (len(modules) > 1)
+    for name, module in modules.items():
+        lines += [
+            f"## {name}",
+            "",
+            module["summary"],
+            "",
+            *(_entry(*each) for each in module["parameters"].items()),
+            "",
+        ]
+        lines += [f"`register` also gets {module['returns']}.", ""] * bool(module["returns"])
+    return "\n".join(lines)
+
+
+def _entry(name: str, parameter: Mapping[str, Any]) -> str:
+    default = parameter["default"]
+    shown = default if isinstance(default, str) and default.isprintable() else json.dumps(default)
+    notes = ["required"] * parameter["required"] + [f"default `{shown}`"] * (default is not None)
+    notes += [f"also {_quoted(parameter['aliases'])}"] * bool(parameter["aliases"])
+    text = [f"One of {_quoted(parameter['choices'])}."] * bool(parameter["choices"]) + [parameter["help"]]
+    return f"- `{name}`{' (' + '; '.join(notes) + ')' if notes else ''}: {' '.join(text).strip()}".removesuffix(": ")
+
+
+def _quoted(words: list[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)

@@ -1,0 +1,48 @@
+"""Describes the controller's files and folders that are copied as they are."""
+
+import contextlib
+import os
+import stat
+import threading
+from pathlib import Path
+
+from gpurig.agent.looking import LARGEST_TREE
+from gpurig.agent.memo import SMALL_FILE, Memo
+from gpurig.errors import TaskError
+from gpurig.planning.changes import Content
+from gpurig.planning.host import Member
+
+
+class PlainFiles:
+    def __init__(self, cache: Path) -> None:
+        self._cache, self._memo, self._lock = cache, Memo(str(cache)), threading.Lock()
+
+    def members(self, top: Path) -> list[Member]:
+        """Links are followed, as in Ansible; one that leads nowhere, or back up, stays a link."""
+        members, pending = [], [top]
+        for path in pending:
+            name = str(path.relative_to(top))
+            if path.is_symlink() and (not os.path.exists(path) or path.parent.resolve().is_relative_to(path.resolve())):
+                members.append(Member(name, target=os.readlink(path)))
+                continue
+            status = path.stat()
+            members.append(
+                Member(name, None, self._content(path, status), marks={"mode": stat.S_IMODE(status.st_mode)})
+            )
+            pending += sorted(path.iterdir()) if path.is_dir() else []
+            if len(pending) > LARGEST_TREE:
+                raise TaskError(f"{top} holds more than {LARGEST_TREE:,} files, the limit. Pack it, and use unarchive.")
+        return members
+
+    def _content(self, path: Path, status: os.stat_result) -> Content | None:
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise TaskError(f"{path} is a device, socket or pipe, which cannot be copied.")
+        with self._lock:
+            digest = self._memo.digest(str(path.resolve()))
+            if status.st_size > SMALL_FILE:
+                with contextlib.suppress(OSError):
+                    self._cache.mkdir(0o700, parents=True, exist_ok=True)
+                self._memo.save()
+        return Content(digest, status.st_size, controller_file=str(path.absolute()))
