@@ -1,8 +1,10 @@
 """Real ansible-core, as the judge of what Ansible's words mean."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 
@@ -20,3 +22,22 @@ def ansible(program, *arguments, folder, check=True, **settings):
     )
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done
+
+
+def playbook(path, inventory, ssh_config, *flags, folder):
+    """Each task's name, outcome and message. It runs with pipelining, over one SSH connection."""
+    with tempfile.TemporaryDirectory() as sockets:
+        done = ansible(
+            *("playbook", path, "-i", inventory, *flags),
+            folder=folder,
+            check=False,
+            callback_plugins=Path(__file__).with_name("callbacks"),
+            stdout_callback="outcomes",
+            ssh_args=f"-F {ssh_config} -o ControlMaster=auto -o ControlPersist=10s",
+            ssh_control_path_dir=sockets,
+            python_interpreter="/usr/bin/python3",
+            remote_tmp="/tmp/ansible-$USER",
+            shell_allow_world_readable_temp=1,
+        )
+    assert done.returncode in (0, 2), done.stdout + done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[")]

@@ -32,6 +32,25 @@ def wheel(requirement):
         return next(folder.glob("*.whl"))
 
 
+def debian_package(name):
+    """With lists of its own, so that this machine's apt stays as it is."""
+    with _exclusively(f"deb-{name}") as folder:
+        if not list(folder.glob("*.deb")):
+            (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
+            apt = [
+                "apt-get",
+                "-qq",
+                "-o",
+                f"Dir::State::Lists={folder}/lists",
+                "-o",
+                f"Dir::Cache={folder}/lists/cache",
+            ]
+            for words in (["update"], ["download", name]):
+                subprocess.run([*apt, *words], cwd=folder, check=True, capture_output=True)
+            shutil.rmtree(folder / "lists")
+        return next(folder.glob("*.deb"))
+
+
 def conda_environment(name, *specs):
     """Test hosts see it at the same path."""
     with _exclusively(name) as folder:

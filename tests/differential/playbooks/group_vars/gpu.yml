@@ -1,0 +1,1 @@
+{level: group file, grouped: group file}

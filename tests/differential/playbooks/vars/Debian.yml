@@ -1,0 +1,3 @@
+from_file: vars file
+learnt: vars file
+extra: vars file

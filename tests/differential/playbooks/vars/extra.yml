@@ -1,0 +1,1 @@
+{filed: extra file}
