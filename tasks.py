@@ -36,10 +36,11 @@ def lint(context: Context) -> None:
     _python("-c", "from importlinter.cli import lint_imports_command as main; main()")
 
 
-@task(help={"megabytes": "The size of the archive."})
-def bench(context: Context, megabytes: int = 1024) -> None:
-    """Measure the time and peak memory of installing a large archive over SSH. Needs root."""
-    _python("-m", "benchmarks.large_archive", str(megabytes))
+@task(help={"only": "large_archive or file_tasks."})
+def bench(context: Context, only: str = "") -> None:
+    """Measure time and memory on SSH hosts. Needs root."""
+    for name in [only] if only else ["large_archive", "file_tasks"]:
+        _python("-m", f"benchmarks.{name}")
 
 
 namespace = Collection(test, lint, bench)

@@ -73,14 +73,14 @@ def run_playbook(
 def undo(
     hosts: Hosts | None = None,
     *,
-    run: str | None = None,
+    run: str | None = "newest",
     force: bool = False,
     check: bool = False,
     become: bool = False,
     scope: Scope | None = None,
     prefix: PathName | None = None,
 ) -> Report:
-    """As `gpurig undo`. `run` is a report's `run`; without it, the newest is reverted."""
+    """As `gpurig undo`. `run` is a report's `run`; that of one that changed nothing is None, and reverts nothing."""
     from gpurig.engine import undo as undoing
     from gpurig.engine.fleet import Options
     from gpurig.inputs.chosen_hosts import Fleet
@@ -92,7 +92,16 @@ def undo(
     )
     targets = [fleet.target(name) for name in fleet.names]
     problems.raise_if_any()
-    return undoing.undo(targets, flags, flags.default_user(), run, force, Options(check=check, forks=hosts.forks))
+    if run is None:
+        return Report(tuple(HostResult(target.name) for target in targets), check)
+    return undoing.undo(
+        targets,
+        flags,
+        flags.default_user(),
+        None if run == "newest" else run,
+        force,
+        Options(check=check, forks=hosts.forks),
+    )
 
 
 def mount(namespace: Collection, name: str | None = None) -> None:

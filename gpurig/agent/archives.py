@@ -91,9 +91,16 @@ def entries(path: str) -> Iterator[Entry]:
         landing = posixpath.join(posixpath.dirname(entry.name), entry.target or "")
         if _escapes(entry.name) or _escapes(landing):
             raise Refused("has a member that escapes its folder ({!r}), so it is not trusted".format(entry.name))
-        name = posixpath.normpath(entry.name)
+        name = _native(posixpath.normpath(entry.name))
         parts = ["."] * (entry.name.startswith("./") and name != ".") + name.split("/")  # tar counts a leading ./
-        yield entry._replace(name=name, marks=dict(entry.marks or {}, parts=parts))
+        yield entry._replace(
+            name=name, target=entry.target and _native(entry.target), marks=dict(entry.marks or {}, parts=parts)
+        )
+
+
+def _native(name: str) -> str:
+    """Archives name their members in UTF-8, which Python 3.6 cannot send or open under the C locale."""
+    return os.fsdecode(name.encode("utf-8", "surrogateescape"))
 
 
 def _escapes(name: str) -> bool:

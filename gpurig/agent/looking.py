@@ -17,6 +17,7 @@ LARGEST_TREE = 100000
 def node_at(path: str) -> Optional[Message]:
     try:
         status = os.lstat(path)
+        target = os.readlink(path) if stat.S_ISLNK(status.st_mode) else None
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
@@ -26,7 +27,7 @@ def node_at(path: str) -> Optional[Message]:
     if stat.S_ISREG(status.st_mode):
         node.update(kind="file", size=status.st_size, stamp=stamp(status))
     elif stat.S_ISLNK(status.st_mode):
-        node.update(kind="link", target=os.readlink(path), stamp=stamp(status))
+        node.update(kind="link", target=target, stamp=stamp(status))
     elif stat.S_ISDIR(status.st_mode):
         node.update(kind="directory", stamp="directory")
         if not os.access(path, os.W_OK):

@@ -85,7 +85,7 @@ def _link(arguments: File, host: Host, path: str, wanted: Attributes) -> Plan:
 
 def hints(arguments: File, host: Host) -> Iterator[Look]:
     path = host.absolute(arguments.path)
-    look = Look(path, tree=arguments.state == "absent")
+    look = Look(path, tree=arguments.state == "absent" and path != "/")
     yield from (look, *arguments.identities())
     if arguments.recurse:
         yield replace(look, tree=True)
