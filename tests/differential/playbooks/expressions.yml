@@ -3,6 +3,7 @@
   vars:
     nested: {b: [1, two, null], a: {c: true}}
     namespace: mine
+    user: me
     number: "{{ 1 + 1 }}"
     gathered: "{% set found = [] %}{% for each in 'ab' %}{% set _ = found.append(each) %}{% endfor %}{{ found }}"
   tasks:
