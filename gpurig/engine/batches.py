@@ -1,19 +1,18 @@
-"""Carries tasks out on one host: file changes gather and travel together, and commands run at once."""
+"""Carries tasks out on one host: their file changes gather, travel together, and are checked."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from gpurig.engine.commands import Commands
 from gpurig.engine.fleet import Options
 from gpurig.engine.observer import Observer
 from gpurig.engine.planner import HIDDEN, Bound, Planned, Planner
 from gpurig.engine.recorder import Recorder
-from gpurig.engine.results import ChangeRecord, HostResult
+from gpurig.engine.results import HostResult
 from gpurig.engine.session import AgentError, LinkLost, Session
 from gpurig.engine.supplies import NotInPlace, run_program
 from gpurig.errors import GpurigError, TaskError
 from gpurig.inputs.variables import NotKnownYet
-from gpurig.planning.changes import Outcome, Run
 from gpurig.planning.scope import Scope
 from gpurig.planning.view import Look
 from gpurig.progress import Interrupted
@@ -36,7 +35,7 @@ class Batches:
         self._options, self._result = options, result
         self._planner = Planner(observer, options.diff)
         self._pending: list[Planned] = []
-        self.is_certain = True  # false once --check has passed over something whose effects it cannot know
+        self.commands = Commands(session, observer, recorder, options)
 
     def perform(self, bound: Bound, upcoming: Upcoming) -> Planned:
         """Raises TaskError if it fails, and NotKnownYet if --check cannot tell."""
@@ -56,12 +55,6 @@ class Batches:
         else:
             self._pending.append(planned)
         return planned
-
-    def judge(self, planned: Planned, has_changed: bool) -> None:
-        """Commands that the playbook says have changed nothing stay out of the journal."""
-        if planned.unjudged and has_changed:
-            self._recorder.send(planned.bound.scope, planned.unjudged)
-            self._recorder.report(planned.bound.scope, planned.unjudged)
 
     def flush(self) -> None:
         batch, self._pending = self._pending, []
@@ -102,10 +95,8 @@ class Batches:
 
     def _can_join(self, bound: Bound) -> bool:
         first = self._pending[0].bound  # a batch has one journal
-        return (first.scope, first.task.module.family) == (
-            bound.scope,
-            bound.task.module.family,
-        ) and not bound.stands_alone
+        is_alike = first.scope == bound.scope and first.task.module.family == bound.task.module.family
+        return is_alike and not bound.stands_alone
 
     def _failure(self, batch: list[Planned], error: TaskError) -> EarlierTaskFailed:
         """Later tasks were planned as if these had been done, so they have not run."""
@@ -124,7 +115,7 @@ class Batches:
         except TaskError as error:
             # What --check has not done may supply what is missing.
             is_blind = bound.task.module.family == "programs" and self._observer.overlay.history
-            is_doubtful = not self.is_certain or is_blind or isinstance(error, NotInPlace)
+            is_doubtful = not self.commands.is_certain or is_blind or isinstance(error, NotInPlace)
             if self._options.check and is_doubtful and not isinstance(error, FATAL):
                 raise NotKnownYet(HIDDEN if bound.is_private else str(error)) from None
             raise
@@ -138,7 +129,7 @@ class Batches:
 
     def _plan(self, bound: Bound) -> Planned:
         self._options.progress.step(self._result.name, bound.name)
-        was_certain, planned = self.is_certain, self._planner.plan(bound, self._run)
+        was_certain, planned = self.commands.is_certain, self._planner.plan(bound, self.commands.run)
         if not was_certain:
             planned.records = [replace(record, certain=False) for record in planned.records]
         view, scope = self._observer.view(bound.scope), bound.scope
@@ -193,36 +184,6 @@ class Batches:
                 self._planner.check_settled(planned.bound)
             changed_later |= {step["path"] for step in planned.steps}
 
-    def _run(self, run: Run, planned: Planned) -> None:
-        bound, body = planned.bound, planned.bound.task.body
-        record = ChangeRecord(
-            bound.name, run.action, HIDDEN if bound.is_private else str(run), reversible=run.reversible
-        )
-        only_looks = body.get("changed_when") is False
-        counts, is_sure = not (run.is_housekeeping or only_looks), not (run.changed_if or "changed_when" in body)
-        if self._options.check and body.get("check_mode") is not False:
-            planned.records += [replace(record, certain=is_sure and self.is_certain)] * counts
-            planned.result["changed"] |= counts
-            planned.is_known &= not (run.is_result or run.changed_if)
-            self.is_certain &= only_looks
-            return
-        self._options.progress.check()
-        if first := planned.records + [record] * (counts and is_sure):
-            self._recorder.send(bound.scope, first, [planned])
-            self._recorder.report(bound.scope, first)
-            planned.records, planned.steps, planned.uploads = [], [], []
-        self._options.progress.step(self._result.name, bound.name)
-        outcome = run_program(self._session, bound.scope, run.program, bound.environment, live=not bound.is_private)
-        if not self._options.check:
-            self._observer.forget()
-        if not run.is_housekeeping and re.search(run.changed_if or "", outcome.stdout):
-            planned.result["changed"] = True
-            planned.unjudged += [record] * (counts and not is_sure)
-        planned.result |= _fields(run, outcome)
-        if outcome.code and not run.is_result:
-            self.judge(planned, has_changed=True)
-            raise TaskError(planned.result["msg"])
-
     def _report(self, batch: list[Planned]) -> None:
         for planned in batch:
             self._recorder.report(planned.bound.scope, planned.records)
@@ -232,12 +193,3 @@ class Batches:
 
 def _disturbs(later: Planned, earlier: Planned) -> bool:
     return any(step["path"] in earlier.consulted for step in later.steps)
-
-
-def _fields(run: Run, outcome: Outcome) -> dict[str, object]:
-    ending = f"was killed by signal {-outcome.code}" if outcome.code < 0 else f"exited with {outcome.code}"
-    message = f"`{str(run).strip()}` {ending}.\n{outcome.last_lines()}".strip() if outcome.code else ""
-    fields: dict[str, object] = {"rc": outcome.code, "failed": bool(outcome.code), "msg": message}
-    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
-        fields |= {name: text.rstrip("\r\n"), f"{name}_lines": text.rstrip("\r\n").splitlines()}
-    return fields

@@ -7,7 +7,8 @@ from typing import Any
 from gpurig.agent.memo import SMALL_FILE
 from gpurig.engine.results import ChangeRecord
 from gpurig.planning.changes import FileChange, Link, MakeFolder, RefreshLoader, Remove, SetAttributes, Write
-from gpurig.planning.view import Node, View
+from gpurig.planning.overlay import Node
+from gpurig.planning.view import View
 from gpurig.text import decode
 
 _INLINE = 64 << 10

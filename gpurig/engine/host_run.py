@@ -141,6 +141,7 @@ class HostRun:
             elif self._options.check:
                 raise NotKnownYet("It would wait for its condition.")
             else:
+                self._batches.flush()
                 self._options.progress.step(self._result.name, f"waiting to try {bound.name} again")
                 self._options.progress.stopping.wait(delay)
                 self._options.progress.check()
@@ -171,7 +172,7 @@ class HostRun:
                 outcome["changed"] = binding.all_hold(conditions, variables)
         finally:
             if planned:
-                self._batches.judge(planned, outcome["changed"])
+                self._batches.commands.judge(planned, outcome["changed"])
         if conditions := listed(task.body, "failed_when"):
             outcome["failed"] = outcome["failed_when_result"] = binding.all_hold(conditions, variables)
             if outcome["failed"]:
@@ -206,10 +207,10 @@ class HostRun:
         """In --check: the task depends on something that has not been run."""
         entry.status = "unknown"
         self._learned |= dict.fromkeys(task.learns, UNKNOWN)
-        if task.module.family == "inert" or task.body.get("changed_when") is False:
+        if task.module.family == "inert" or task.only_looks:
             return
         self._batches.flush()
-        self._batches.is_certain = False
+        self._batches.commands.is_certain = False
         self._result.changes.append(ChangeRecord(entry.name, "unknown", entry.name, reason, certain=False))
         with contextlib.suppress(NotKnownYet):
             self._notify(task, variables)

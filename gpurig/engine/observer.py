@@ -13,8 +13,9 @@ from gpurig.errors import TaskError
 from gpurig.inputs.assignment import ScopeFlags
 from gpurig.planning.changes import Content
 from gpurig.planning.host import Host, absolute_path
+from gpurig.planning.overlay import Overlay
 from gpurig.planning.scope import Account, Scope
-from gpurig.planning.view import Look, Overlay, View
+from gpurig.planning.view import Look, View
 from gpurig.sources.store import Store
 
 

@@ -33,7 +33,7 @@ class LinkLost(TaskError):
 
 class Session:
     def __init__(self, name: str, pipe: Pipe, received: bytes, progress: Progress, read_only: bool) -> None:
-        self._name, self._pipe, self._progress, self._read_only = name, pipe, progress, read_only
+        self.name, self._pipe, self._progress, self._read_only = name, pipe, progress, read_only
         self._received, self._partial_line = bytearray(received), ""
         self._is_in_step = False  # with the agent: no answer is outstanding
         self._has_changed_host = False
@@ -62,7 +62,7 @@ class Session:
             if message["event"] == "upload":
                 self._upload(uploads)
             elif message["event"] == "waiting":
-                self._progress.step(self._name, "waiting for another run to end")
+                self._progress.step(self.name, "waiting for another run to end")
                 self._progress.check()
             elif message["event"] == "output":
                 self._show(str(message.get("text")))
@@ -78,7 +78,7 @@ class Session:
         *lines, partial = re.split(r"\r\n?|\n", self._partial_line + text)
         self._partial_line = partial[-LONGEST_LINE:]
         for line in lines:
-            self._progress.output(self._name, line[:LONGEST_LINE])
+            self._progress.output(self.name, line[:LONGEST_LINE])
 
     def _upload(self, uploads: Sequence[Content]) -> None:
         self.round_trips += 1
@@ -94,11 +94,11 @@ class Session:
                         self._progress.check()
                         self._send(chunk)
                         done += len(chunk)
-                        self._progress.transfer(self._name, "upload", done, total)
+                        self._progress.transfer(self.name, "upload", done, total)
             except OSError as error:
                 raise TaskError(f"Cannot read {content.controller_file}: {error.strerror}.") from None
             self._send(b"")
-        self._progress.step(self._name, "putting files in place")
+        self._progress.step(self.name, "putting files in place")
 
     def _send(self, content: wire.Message | bytes) -> None:
         try:

@@ -51,7 +51,7 @@ class Assignment:
                     found.written.put(name, play.body[key], play.body.places[key])
             found.written.setdefault("ansible_managed", "Ansible managed")
             found.written.places.setdefault("ansible_managed", Place("gpurig"))
-            return replace(found, learned=learned, facts=facts, folders=(play.folder,))
+            return replace(found, learned=learned, facts=facts, is_complete=self.extra.is_whole, folders=(play.folder,))
 
         for written, place in listed(play.body, "vars_files"):
             try:

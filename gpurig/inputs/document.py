@@ -51,6 +51,7 @@ class Map(dict[str, Any]):
         super().__init__()
         self.place = place
         self.places: dict[str, Place] = {}
+        self.is_whole = True  # false if a part was refused, whose names must not be reported again as undefined
 
     def put(self, key: str, value: Any, place: Place) -> None:
         self[key], self.places[key] = value, place

@@ -86,6 +86,10 @@ class Task:
     setting: Setting
 
     @property
+    def only_looks(self) -> bool:
+        return self.body.get("changed_when") is False
+
+    @property
     def learns(self) -> list[str]:
         """The variables that it sets."""
         own = self.arguments.get(self.module.open_ended or "", ())

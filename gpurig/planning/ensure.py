@@ -7,7 +7,8 @@ from dataclasses import replace
 from gpurig.errors import TaskError
 from gpurig.planning.attributes import Attributes
 from gpurig.planning.changes import Content, Link, MakeFolder, Owner, Plan, Remove, SetAttributes, Write
-from gpurig.planning.view import Node, View
+from gpurig.planning.overlay import Node
+from gpurig.planning.view import View
 
 _PLAIN = Attributes()
 

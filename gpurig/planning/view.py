@@ -3,15 +3,15 @@
 import base64
 import io
 import posixpath
-import stat
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from gpurig.agent import contents, paths
 from gpurig.agent.looking import LARGEST_CONTENT, LARGEST_TREE
 from gpurig.errors import TaskError
-from gpurig.planning.changes import Content, Elf, FileChange, Link, MakeFolder, Remove, Write
+from gpurig.planning.changes import Content, Elf, FileChange
+from gpurig.planning.overlay import Node, Overlay, after
 from gpurig.planning.scope import Account
 
 T = TypeVar("T")
@@ -28,44 +28,6 @@ class Look:
     pattern: bool = False
     tree: bool = False  # also all that is below it, without following links
     identity: str = ""  # instead of a path: "user NAME" or "group NAME"
-
-
-@dataclass(frozen=True)
-class Node:
-    kind: Literal["file", "directory", "link", "other"]
-    mode: int = 0
-    uid: int = 0
-    gid: int = 0
-    size: int = 0
-    mtime: int = 0
-    target: str | None = None
-    stamp: str | None = None
-    error: str | None = None
-    refusal: str | None = None  # why this user cannot write in the folder
-    details: Mapping[str, Any] = field(default_factory=dict)
-    planned: Content | None = None
-
-
-class Overlay:
-    """What the planned changes will have left; shared by the views of all users."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[str, Node | None] = {}
-        self.names: dict[str, set[str]] = {}  # by folder
-        self.consulted: set[str] = set()
-        self.history: list[tuple[str, Node | None]] = []
-
-    def put(self, path: str, node: Node | None) -> None:
-        self.history.append((path, node))
-        self.nodes[path] = node
-        self.names.setdefault(posixpath.dirname(path), set()).add(posixpath.basename(path))
-
-    def keep_only(self, count: int) -> None:
-        """Forget all but the first `count` changes."""
-        kept = self.history[:count]
-        self.nodes, self.names, self.history = {}, {}, []
-        for path, node in kept:
-            self.put(path, node)
 
 
 class _Miss(Exception):
@@ -184,24 +146,8 @@ class View:
 
     def assume(self, change: FileChange) -> None:
         """For the engine: let later reads see `change` as done."""
-        current = self.node(change.path, follow=False)
-        if isinstance(change, Remove):
-            self._overlay.put(change.path, None)
-            return
-        folder = self.node(posixpath.dirname(change.path))
-        shared = folder.mode & stat.S_ISGID if folder else 0  # such a folder hands its group down
-        node = Node("link", 0o777, self._account.uid, folder.gid if folder and shared else self._account.gid)
-        if isinstance(change, Link):
-            node = replace(node, target=change.target)
-        elif isinstance(change, MakeFolder):
-            node = replace(node, kind="directory", mode=0o755 | shared if change.mode is None else change.mode)
-        elif isinstance(change, Write):
-            kept = current if current and current.kind == "file" else node
-            node = Node("file", change.mode, kept.uid, kept.gid, change.content.size, planned=change.content)
-        elif current:
-            node = current if change.mode is None else replace(current, mode=change.mode)
-        owner = {key: number for key, number in vars(change.owner).items() if number is not None}
-        self._overlay.put(change.path, replace(node, **owner))
+        current, folder = self.node(change.path, follow=False), self.node(posixpath.dirname(change.path))
+        self._overlay.put(change.path, after(change, current, folder, self._account))
 
     def _retrying(self, look: Look, compute: Callable[[], T]) -> T:
         while True:

@@ -152,6 +152,12 @@ def test_a_file_made_earlier_in_the_run_is_copied_as_it_is_then(apply, tmp_path)
     assert (tmp_path / "second").read_text() == "n" * 100000
 
 
+def test_a_refused_file_of_variables_is_the_only_mistake_named(apply, tmp_path):
+    (tmp_path / "vars.yml").write_text("owner: [")
+    errors = apply([{"debug": "msg={{ owner }}"}], "-e", "@vars.yml", "--json", code=1).json["errors"]
+    assert [error["source"] for error in errors] == ["vars.yml"]
+
+
 def test_an_empty_variable_cannot_remove_everything(apply):
     assert "does not remove" in apply([{"file": "path={{ top }}/ state=absent"}], "--check", "-e", "top=", code=2).out
 

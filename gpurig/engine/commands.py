@@ -1,0 +1,80 @@
+"""Runs the programs that modules ask for, and journals those that count as a change."""
+
+import re
+from dataclasses import replace
+
+from gpurig.engine.fleet import Options
+from gpurig.engine.observer import Observer
+from gpurig.engine.planner import HIDDEN, Planned
+from gpurig.engine.recorder import Recorder
+from gpurig.engine.results import ChangeRecord
+from gpurig.engine.session import Session
+from gpurig.engine.supplies import run_program
+from gpurig.errors import TaskError
+from gpurig.planning.changes import Outcome, Run
+
+
+class Commands:
+    def __init__(self, session: Session, observer: Observer, recorder: Recorder, options: Options) -> None:
+        self._session, self._observer, self._recorder, self._options = session, observer, recorder, options
+        self.is_certain = True  # false once --check has passed over something whose effects it cannot know
+
+    def run(self, run: Run, planned: Planned) -> None:
+        bound = planned.bound
+        counts = not (run.is_housekeeping or bound.task.only_looks)
+        is_sure = not (run.changed_if or "changed_when" in bound.task.body)
+        record = ChangeRecord(
+            bound.name, run.action, HIDDEN if bound.is_private else str(run), reversible=run.reversible
+        )
+        if self._options.check and bound.task.body.get("check_mode") is not False:
+            self._pass_over(run, planned, replace(record, certain=is_sure and self.is_certain) if counts else None)
+            return
+        self._options.progress.check()
+        self._journal(planned, [*planned.records, record] if counts and is_sure else planned.records)
+        outcome = self._execute(run, planned)
+        if not run.is_housekeeping and re.search(run.changed_if or "", outcome.stdout):
+            planned.result["changed"] = True
+            if counts and not is_sure:
+                planned.unjudged.append(record)
+        planned.result |= _fields(run, outcome)
+        if outcome.code and not run.is_result:
+            self.judge(planned, has_changed=True)
+            raise TaskError(planned.result["msg"])
+
+    def judge(self, planned: Planned, has_changed: bool) -> None:
+        """Commands that the playbook says have changed nothing stay out of the journal."""
+        if planned.unjudged and has_changed:
+            self._recorder.send(planned.bound.scope, planned.unjudged)
+            self._recorder.report(planned.bound.scope, planned.unjudged)
+
+    def _pass_over(self, run: Run, planned: Planned, record: ChangeRecord | None) -> None:
+        if record:
+            planned.records.append(record)
+            planned.result["changed"] = True
+        planned.is_known &= not (run.is_result or run.changed_if)
+        self.is_certain &= planned.bound.task.only_looks
+
+    def _journal(self, planned: Planned, records: list[ChangeRecord]) -> None:
+        """With the task's file changes so far, which the program may need."""
+        if records:
+            self._recorder.send(planned.bound.scope, records, [planned])
+            self._recorder.report(planned.bound.scope, records)
+            planned.records, planned.steps, planned.uploads = [], [], []
+
+    def _execute(self, run: Run, planned: Planned) -> Outcome:
+        bound = planned.bound
+        self._options.progress.step(self._session.name, bound.name)
+        try:
+            return run_program(self._session, bound.scope, run.program, bound.environment, live=not bound.is_private)
+        finally:
+            if not self._options.check:
+                self._observer.forget()
+
+
+def _fields(run: Run, outcome: Outcome) -> dict[str, object]:
+    ending = f"was killed by signal {-outcome.code}" if outcome.code < 0 else f"exited with {outcome.code}"
+    message = f"`{str(run).strip()}` {ending}.\n{outcome.last_lines()}".strip() if outcome.code else ""
+    fields: dict[str, object] = {"rc": outcome.code, "failed": bool(outcome.code), "msg": message}
+    for name, text in (("stdout", outcome.stdout), ("stderr", outcome.stderr)):
+        fields |= {name: text.rstrip("\r\n"), f"{name}_lines": text.rstrip("\r\n").splitlines()}
+    return fields

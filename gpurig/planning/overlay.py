@@ -1,0 +1,66 @@
+"""What a path is, and what the planned changes will make of it."""
+
+import posixpath
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from gpurig.planning.changes import Content, FileChange, Link, MakeFolder, Remove, Write
+from gpurig.planning.scope import Account
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: Literal["file", "directory", "link", "other"]
+    mode: int = 0
+    uid: int = 0
+    gid: int = 0
+    size: int = 0
+    mtime: int = 0
+    target: str | None = None
+    stamp: str | None = None
+    error: str | None = None
+    refusal: str | None = None  # why this user cannot write in the folder
+    details: Mapping[str, Any] = field(default_factory=dict)
+    planned: Content | None = None
+
+
+class Overlay:
+    """What the planned changes will have left; shared by the views of all users."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node | None] = {}
+        self.names: dict[str, set[str]] = {}  # by folder
+        self.consulted: set[str] = set()
+        self.history: list[tuple[str, Node | None]] = []
+
+    def put(self, path: str, node: Node | None) -> None:
+        self.history.append((path, node))
+        self.nodes[path] = node
+        self.names.setdefault(posixpath.dirname(path), set()).add(posixpath.basename(path))
+
+    def keep_only(self, count: int) -> None:
+        """Forget all but the first `count` changes."""
+        kept = self.history[:count]
+        self.nodes, self.names, self.history = {}, {}, []
+        for path, node in kept:
+            self.put(path, node)
+
+
+def after(change: FileChange, current: Node | None, folder: Node | None, maker: Account) -> Node | None:
+    if isinstance(change, Remove):
+        return None
+    shared = folder.mode & stat.S_ISGID if folder else 0  # such a folder hands its group down
+    node = Node("link", 0o777, maker.uid, folder.gid if folder and shared else maker.gid)
+    if isinstance(change, Link):
+        node = replace(node, target=change.target)
+    elif isinstance(change, MakeFolder):
+        node = replace(node, kind="directory", mode=0o755 | shared if change.mode is None else change.mode)
+    elif isinstance(change, Write):
+        kept = current if current and current.kind == "file" else node
+        node = Node("file", change.mode, kept.uid, kept.gid, change.content.size, planned=change.content)
+    elif current:
+        node = current if change.mode is None else replace(current, mode=change.mode)
+    owner = {key: number for key, number in vars(change.owner).items() if number is not None}
+    return replace(node, **owner)
