@@ -4,22 +4,23 @@
   hosts: all
   become: true
   vars:
-    names_pip: "{{ gpurig_mirror | default(omit) != omit or gpurig_pip_index | default(omit) != omit }}"
-    names_conda: "{{ gpurig_mirror | default(omit) != omit or gpurig_conda_channels | default(omit) != omit }}"
-    names_stack: >-
-      {{ gpurig_cuda | default(omit) != omit or gpurig_cudnn | default(omit) != omit
-         or gpurig_nccl | default(omit) != omit or gpurig_ld_library_path | default(omit) != omit }}
-    names_nothing: "{{ not (names_pip or names_conda or names_stack) }}"
+    pip_values: ["{{ gpurig_mirror | default(none) }}", "{{ gpurig_pip_index | default(none) }}"]
+    conda_values: ["{{ gpurig_mirror | default(none) }}", "{{ gpurig_conda_channels | default(none) }}"]
+    cudnn_values: ["{{ gpurig_cudnn | default(none) }}", "{{ gpurig_cudnn_checksum | default(none) }}"]
+    nccl_values: ["{{ gpurig_nccl | default(none) }}", "{{ gpurig_nccl_checksum | default(none) }}"]
+    cuda_values: ["{{ gpurig_cuda | default(none) }}", "{{ gpurig_ld_library_path | default(none) }}"]
+    names_stack: "{{ (cuda_values + cudnn_values + nccl_values) | reject('none') != [] }}"
+    names_nothing: "{{ not names_stack and (pip_values + conda_values) is not any }}"
   tasks:
     - pip_config:
         mirror: "{{ gpurig_mirror | default(omit) }}"
         index_url: "{{ gpurig_pip_index | default(omit) }}"
-      when: names_pip
+      when: pip_values is any
 
     - conda_config:
         mirror: "{{ gpurig_mirror | default(omit) }}"
         channels: "{{ gpurig_conda_channels | default(omit) }}"
-      when: names_conda
+      when: conda_values is any
 
     - cuda:
         version: "{{ gpurig_cuda | default(omit) }}"
@@ -31,10 +32,10 @@
         source: "{{ gpurig_cudnn | default(omit) }}"
         checksum: "{{ gpurig_cudnn_checksum | default(omit) }}"
         remote_src: "{{ gpurig_remote_src | default(omit) }}"
-      when: gpurig_cudnn | default(omit) != omit or gpurig_cudnn_checksum | default(omit) != omit or names_nothing
+      when: cudnn_values is any or names_nothing
 
     - nccl:
         source: "{{ gpurig_nccl | default(omit) }}"
         checksum: "{{ gpurig_nccl_checksum | default(omit) }}"
         remote_src: "{{ gpurig_remote_src | default(omit) }}"
-      when: gpurig_nccl | default(omit) != omit or gpurig_nccl_checksum | default(omit) != omit or names_nothing
+      when: nccl_values is any or names_nothing

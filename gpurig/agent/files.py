@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from typing import Iterable, List, Optional
 
 from . import contents, system
@@ -15,9 +16,11 @@ def state_of(path: str, memo: Memo) -> Optional[Message]:
     node = node_at(path)
     if node is None:
         return None
-    if node["kind"] == "other":
-        raise Refused("{}: {}.".format(path, node.get("error", "not a file, folder or link")))
+    if "error" in node:
+        raise Refused("{}: {}.".format(path, node["error"]))
     state: Message = {key: node[key] for key in ("kind", "mode", "uid", "gid", "target") if key in node}
+    if node["kind"] == "other":
+        state.update(type=stat.S_IFMT(os.lstat(path).st_mode), device=os.lstat(path).st_rdev)
     if node["kind"] == "file":
         state["sha256"] = memo.digest(path)
     return state
@@ -84,8 +87,12 @@ def make_folders(path: str) -> List[str]:
     return [*made, path]
 
 
+def is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
 def remove(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
+    if is_folder(path):
         os.rmdir(path)
     else:
         os.unlink(path)

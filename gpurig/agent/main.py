@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import os
 import signal
-from typing import Dict, Tuple
+from typing import Dict, List, Tuple
 
 from . import system
 from .link import Link
@@ -41,9 +41,12 @@ class _Workers:
     def __init__(self, link: Link, paths: Dict[int, str]) -> None:
         self._link, self._paths = link, paths  # sudo has reset the PATH of the user who logged in
         self._running: Dict[int, Tuple[int, int, int]] = {}
+        self._spare_homes: List[str] = []
 
     def delegate(self, request: Message) -> None:
         uid = request["user"]["uid"]
+        if "lock_timeout" in request and request["state"].startswith(system.SPARE_JOURNALS + "/"):
+            self._make_spare_home(uid)
         if uid not in self._running:
             self._running[uid] = self._start(request["user"])
         _, incoming, outgoing = self._running[uid]
@@ -55,6 +58,17 @@ class _Workers:
         for process, _, outgoing in self._running.values():
             os.close(outgoing)
             os.waitpid(process, 0)
+        for folder in reversed(self._spare_homes):
+            with contextlib.suppress(OSError):  # it still holds a journal
+                os.rmdir(folder)
+
+    def _make_spare_home(self, uid: int) -> None:
+        home = "{}/{}".format(system.SPARE_JOURNALS, uid)
+        with contextlib.suppress(OSError):  # the worker then says what it cannot write
+            os.makedirs(home, 0o700, exist_ok=True)
+            os.chmod(system.SPARE_JOURNALS, 0o755)
+            os.chown(home, uid, -1)
+        self._spare_homes += [system.SPARE_JOURNALS, home]
 
     def _start(self, user: Message) -> Tuple[int, int, int]:
         for name in (".applying", ".archives"):  # Python's own files may be out of that user's reach

@@ -42,7 +42,10 @@ class Service:
         return Survey(self._memo(request)).answer(request["looks"])
 
     def _account(self, request: Message) -> Message:
-        return system.account(request["name"])
+        found = system.account(request["name"])
+        if found["uid"] and not (os.path.isdir(found["home"]) and os.stat(found["home"]).st_uid == found["uid"]):
+            found["spare_journal"] = "{}/{}/journal".format(system.SPARE_JOURNALS, found["uid"])
+        return found
 
     def _environment(self, request: Message) -> Message:
         return dict(os.environ)

@@ -14,6 +14,8 @@ from .wire import Message, Refused
 
 ENCODING = sys.getfilesystemencoding()
 
+SPARE_JOURNALS = "/var/lib/gpurig-users"
+
 _REPORTED_VARIABLES = ("PATH", "PIP_", "UV_", "CONDA", "MAMBA", "CUDA_", "XDG_CONFIG_", "LD_LIBRARY_PATH", "ZDOTDIR")
 
 
@@ -84,7 +86,10 @@ def drop_privileges(user: Message, path: Optional[str]) -> None:
     os.setgid(user["gid"])
     os.setuid(user["uid"])
     os.environ.update(HOME=user["home"], USER=user["name"], LOGNAME=user["name"], SHELL=user["shell"])
-    os.environ.update({"PATH": path} if path else {})
+    if path:  # the user who logged in, who has not asked for sudo
+        os.environ["PATH"] = path
+        for name in ("SUDO_USER", "SUDO_UID", "SUDO_GID", "SUDO_COMMAND"):
+            os.environ.pop(name, None)
 
 
 def try_lock(descriptor: int) -> bool:

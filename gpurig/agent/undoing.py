@@ -1,16 +1,7 @@
-"""Reverts journalled changes by comparing states, so it is right after a crash at any point, and can be repeated."""
+"""Lists the journal's runs, and takes runs and batches back."""
 
-import base64
-import contextlib
-import os
-import shutil
-from typing import Dict, Iterable, List, Optional
-
-from . import files, system, trees
 from .journal import Journal, Run
-from .memo import SMALL_FILE
-from .running import refresh_loader
-from .staging import changing
+from .reversal import Reversal
 from .wire import Message, Refused
 
 
@@ -30,7 +21,7 @@ def undo(request: Message, journal: Journal) -> Message:
     run = journal.find(request["run"])
     if run is None:
         raise Refused("Run {} is no longer in the journal.".format(request["run"]))
-    reversal = _Reversal(run, request["batches"], journal, request["force"])
+    reversal = Reversal(run, request["batches"], journal, request["force"])
     reversal.plan(request["diff"], request["gone"])
     if not request["check"]:
         reversal.carry_out()
@@ -51,133 +42,8 @@ def undo(request: Message, journal: Journal) -> Message:
 
 def roll_back(run: Run, batch: str, journal: Journal) -> None:
     """Take back a batch that failed. If this fails too, the journal keeps the batch for `undo`."""
-    reversal = _Reversal(run, [batch], journal, force=False)
+    reversal = Reversal(run, [batch], journal, force=False)
     reversal.plan(with_content=False)
     reversal.carry_out()
     if not reversal.edited:
         run.drop(batch)
-
-
-def _fits(current: Optional[Message], recorded: Optional[Message]) -> bool:
-    if current is None or recorded is None:
-        return current is recorded
-    return all(current.get(key) == value for key, value in recorded.items())
-
-
-class _Reversal:
-    def __init__(self, run: Run, names: List[str], journal: Journal, force: bool) -> None:
-        self._run, self._journal, self._force = run, journal, force
-        self.batches = [run.batch(name) for name in names]
-        self.changes: List[Message] = []
-        self.edited: List[str] = []
-        self.in_use: List[str] = []
-        self.rescued: Dict[str, str] = {}
-        self._entries: Dict[str, Message] = {}
-        for entry in (entry for batch in self.batches for entry in batch["entries"]):
-            first = self._entries.setdefault(entry["path"], dict(entry, after=[]))
-            first["after"] += entry["after"]
-            if "saved" in entry:
-                first.setdefault("saved", entry["saved"])
-            first["private"] = first.get("private") or entry.get("private")
-
-    @property
-    def refreshes_loader(self) -> bool:
-        return any(batch["refresh_loader"] for batch in self.batches)
-
-    def plan(self, with_content: bool, gone: Iterable[str] = ()) -> None:
-        going = set(gone)  # in a check, what the run's later batches would have removed by now
-        for path, entry in reversed(list(self._entries.items())):
-            before, current = entry["before"], files.state_of(path, self._journal.memo)
-            if _fits(current, before):
-                continue
-            if self._is_redirected(path):
-                if before is not None or current is not None:
-                    self.edited.append(path)
-                continue
-            untouched = any(_fits(current, state) for state in entry["after"])
-            if entry.get("whole") and before is None and current and current["kind"] == "directory":
-                untouched = entry.get("fingerprint") == trees.fingerprint(path)
-                current = dict(current, kind="whole")
-            replaces_folder = current and current["kind"] == "directory" and (before or {}).get("kind") != "directory"
-            if replaces_folder and any(os.path.join(path, name) not in going for name in os.listdir(path)):
-                (self.in_use if before is None else self.edited).append(path)
-                continue
-            if not untouched and not (self._force and self._can_restore(entry, current)):
-                self.edited.append(path)
-                continue
-            if not untouched and current and current["kind"] in ("file", "whole"):
-                self.rescued[path] = self._journal.rescue_path(self._run, path)
-            if before is None:
-                going.add(path)
-            self.changes.append(self._describe(entry, current, with_content))
-        # The journal's own folder keeps these from being empty; they go with the journal.
-        self.in_use = [path for path in self.in_use if not self._journal.state.startswith(path + "/")]
-
-    def carry_out(self) -> None:
-        drafts = {each["path"]: files.name_beside(os.path.dirname(each["path"])) for each in self.changes}
-        self._journal.sweep()  # staged files would keep a new folder from being removed
-        with contextlib.suppress(OSError):  # a full disk must not stand in the way of freeing it
-            self._journal.expect_scratch(list(drafts.values()))
-        for path in drafts:  # an archive may have made read-only folders, which their owner could not empty
-            if self._entries[path]["before"] is None and os.path.isdir(path) and not os.access(path, os.W_OK):
-                with contextlib.suppress(OSError):
-                    files.set_attributes(path, {"mode": 0o700})
-        for path, draft in drafts.items():
-            with changing(path):
-                if path in self.rescued:
-                    os.makedirs(os.path.dirname(self.rescued[path]), 0o700, exist_ok=True)
-                    if os.path.isdir(path):
-                        shutil.move(path, self.rescued[path])
-                        continue
-                    files.duplicate(path, self.rescued[path], share=False)
-                self._restore(self._entries[path], draft)
-        for folder in {os.path.dirname(path) for path in drafts}:
-            system.sync_folder(folder)
-        self._journal.sweep()
-        if self.refreshes_loader:
-            refresh_loader()
-
-    def _is_redirected(self, path: str) -> bool:
-        """A folder on the way has become a link since, so the name now means another file."""
-        return os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
-
-    def _can_restore(self, entry: Message, current: Optional[Message]) -> bool:
-        # Of a file whose mode alone was changed, no copy was kept.
-        needs_file = (entry["before"] or {}).get("kind") == "file" and "saved" not in entry
-        return not needs_file or (current or {}).get("kind") == "file"
-
-    def _describe(self, entry: Message, current: Optional[Message], with_content: bool) -> Message:
-        change = {"path": entry["path"], "task": entry["task"], "action": "restore" if entry["before"] else "remove"}
-        if with_content and not entry.get("private") and ("saved" in entry or entry["before"] is None):
-            change["old"] = _small_content(entry["path"]) if (current or {}).get("kind") == "file" else ""
-            change["new"] = _small_content(self._run.path(entry["saved"])) if "saved" in entry else ""
-        return change
-
-    def _restore(self, entry: Message, draft: str) -> None:
-        path, before = entry["path"], entry["before"]
-        if before is None:
-            (shutil.rmtree if entry.get("whole") and os.path.isdir(path) else files.remove)(path)
-            return
-        files.make_folders(os.path.dirname(path))
-        is_folder = os.path.isdir(path) and not os.path.islink(path)
-        if before["kind"] == "link":
-            os.symlink(before["target"], draft)
-        elif "saved" in entry and before["kind"] == "file":
-            files.duplicate(self._run.path(entry["saved"]), draft, share=True)
-        else:
-            if before["kind"] == "directory" and not is_folder:
-                files.discard(path)
-                os.mkdir(path)
-            files.set_attributes(path, before)
-            return
-        files.set_attributes(draft, before)
-        if is_folder:
-            os.rmdir(path)
-        os.replace(draft, path)
-
-
-def _small_content(path: str) -> Optional[str]:
-    if os.stat(path).st_size > SMALL_FILE:
-        return None
-    with open(path, "rb") as file:
-        return base64.b64encode(file.read()).decode()

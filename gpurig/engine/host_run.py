@@ -25,6 +25,7 @@ from gpurig.redaction import remember_if_secret
 
 Outcome = dict[str, Any]  # what `register` stores
 
+MOST_HANDLER_ROUNDS = 10
 MOST_PROGRAMS_AHEAD = 20  # each that runs makes worthless what was fetched for the tasks after it
 
 
@@ -49,11 +50,8 @@ class HostRun:
             self._variables = self._with_facts(assignment)
             for position, task in enumerate(assignment.tasks):
                 self._take(task, assignment.tasks[position + 1 :])
-            for handler in assignment.play.handlers:
-                if handler in self._notified:
-                    del self._notified[handler]
-                    self._take(handler, ())
             self._batches.flush()
+            self._run_handlers()
         except GpurigError as error:
             if isinstance(error, (*FATAL, EarlierTaskFailed)):
                 self._batches.abandon()
@@ -64,6 +62,18 @@ class HostRun:
                     f"The handler '{handler.name}' may be due, and has not run. A rerun will not notify it again."
                 )
             raise
+
+    def _run_handlers(self) -> None:
+        for _ in range(MOST_HANDLER_ROUNDS):
+            for handler in self._assignment.play.handlers:
+                if handler in self._notified:
+                    del self._notified[handler]
+                    self._take(handler, ())
+                    self._batches.flush()
+        if self._notified:
+            raise TaskError(
+                f"The handlers still notify each other after {MOST_HANDLER_ROUNDS} rounds. Break the circle."
+            )
 
     def _with_facts(self, assignment: Assignment) -> Variables:
         def host() -> Host:
@@ -83,42 +93,47 @@ class HostRun:
         entry = TaskResult(_name(task, variables), "failed")
         self._result.tasks.append(entry)
         try:
-            outcome = self._take_turns(task, variables, entry, later)
+            outcome, turns = self._take_turns(task, variables, entry, later)
         except NotKnownYet as doubt:
             self._doubt(task, variables, entry, str(doubt))
             return
-        except InputError as error:
-            outcome = {"changed": False, "failed": True, "msg": str(error)}
-            if _may_be_private(task, variables) and not isinstance(error, Missing):
-                entry.error = f"{task.place}: {entry.name}: {HIDDEN}"
-        is_known = not any("unknown" in each for each in outcome.get("results", [outcome]))
-        self._register(task, outcome if is_known else UNKNOWN)
-        if outcome.get("failed") and not binding.ignores_errors(task, variables):
-            raise TaskError(outcome["msg"] if entry.error is None else entry.error)
-        if outcome.get("failed"):
-            self._result.warn(f"Ignored: {entry.error or outcome['msg']}")
+        self._register(task, UNKNOWN if any("unknown" in each for _, each in turns) else outcome)
+        if failing := [own for own, each in turns if each.get("failed")]:
+            if not all(binding.ignores_errors(task, own) for own in failing):
+                raise TaskError(entry.error)
+            self._result.warn(f"Ignored: {entry.error}")
             entry.status = "ignored"
         else:
             entry.status = "skipped" if outcome.get("skipped") else "changed" if outcome["changed"] else "ok"
-        if entry.status == "changed":
-            self._notify(task, variables)
+        for own, each in turns if entry.status == "changed" else ():
+            if not each.get("skipped"):
+                self._notify(task, own)
 
-    def _take_turns(self, task: Task, variables: Variables, entry: TaskResult, later: Sequence[Task]) -> Outcome:
-        turns = binding.loop(task, variables)
-        if turns is None:
-            return self._turn(task, variables, entry, functools.partial(self._upcoming, task, [], later))
-        results = []
-        for position, turn in enumerate(turns):
-            upcoming = functools.partial(self._upcoming, task, itertools.islice(turns, position + 1, None), later)
-            results.append(self._turn(task, variables.with_given(**turn), entry, upcoming) | turn)
-        failures = [each["msg"] for each in results if each.get("failed")]
-        return {
-            "results": results,
-            "changed": any(each["changed"] for each in results),
-            "skipped": all(each.get("skipped") for each in results),
-            "failed": bool(failures),
-            "msg": failures[0] if failures else "All items completed",
-        }
+    def _take_turns(
+        self, task: Task, variables: Variables, entry: TaskResult, later: Sequence[Task]
+    ) -> tuple[Outcome, list[tuple[Variables, Outcome]]]:
+        """The task's outcome, and each turn's variables and outcome."""
+
+        def failure(error: InputError) -> Outcome:
+            entry.error = entry.error or str(error)
+            return {"changed": False, "failed": True, "msg": str(error)}
+
+        try:
+            with binding.discreetly(task, variables):
+                items = binding.loop(task, variables)
+        except InputError as error:
+            return failure(error), [(variables, failure(error))]
+        turns = []
+        for position, item in enumerate([{}] if items is None else items):
+            own, items_left = variables.with_given(**item), itertools.islice(items or (), position + 1, None)
+            try:
+                with binding.discreetly(task, own):
+                    outcome = self._turn(task, own, entry, functools.partial(self._upcoming, task, items_left, later))
+            except InputError as error:
+                outcome = failure(error)
+            turns.append((own, outcome | item))
+        results = [outcome for _, outcome in turns]
+        return results[0] if items is None else _of_loop(results), turns
 
     def _turn(self, task: Task, variables: Variables, entry: TaskResult, upcoming: Upcoming) -> Outcome:
         if not binding.applies(task, variables):
@@ -212,7 +227,7 @@ class HostRun:
         self._batches.flush()
         self._batches.commands.is_certain = False
         self._result.changes.append(ChangeRecord(entry.name, "unknown", entry.name, reason, certain=False))
-        with contextlib.suppress(NotKnownYet):
+        with contextlib.suppress(NotKnownYet, Missing):
             self._notify(task, variables)
 
     def _register(self, task: Task, outcome: object) -> None:
@@ -223,19 +238,24 @@ class HostRun:
         for written, place in listed(task.body, "notify"):
             named = variables.render(written, place)
             for notice in map(str, named if isinstance(named, list) else [named]):
-                if not (handlers := self._assignment.play.handlers_for(notice)):
+                if not (handlers := self._assignment.play.handlers_for(notice, lambda each: _name(each, variables))):
                     raise InputError.at(place, self._assignment.play.no_handler(notice))
                 self._notified |= dict.fromkeys(handlers)
 
 
+def _of_loop(results: list[Outcome]) -> Outcome:
+    failures = [each["msg"] for each in results if each.get("failed")]
+    return {
+        "results": results,
+        "changed": any(each["changed"] for each in results),
+        "skipped": all(each.get("skipped") for each in results),
+        "failed": bool(failures),
+        "msg": failures[0] if failures else "All items completed",
+    }
+
+
 def _name(task: Task, variables: Variables) -> str:
     with contextlib.suppress(InputError, NotKnownYet):  # as in Ansible, a name may use `item`, and stays as written
-        if not _may_be_private(task, variables):
+        if not binding.may_be_private(task, variables):
             return str(variables.render(task.name, task.place))
     return task.name
-
-
-def _may_be_private(task: Task, variables: Variables) -> bool:
-    with contextlib.suppress(InputError, NotKnownYet):
-        return binding.is_private(task, variables)
-    return True

@@ -1,12 +1,14 @@
 """Works out a task for one host: whether it applies, its items, and its typed arguments."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from gpurig.errors import InputError, Place, Problem
 from gpurig.inputs.document import Map
 from gpurig.inputs.tasks import Located, Task, listed
-from gpurig.inputs.variables import Missing, Variables
+from gpurig.inputs.variables import Missing, NotKnownYet, Variables, is_template
 from gpurig.planning.module import REQUIRED, BadArgument, Converter, boolean, mapping, whole_number
 
 MOST_ITEMS = 100_000
@@ -68,7 +70,8 @@ def environment(task: Task, variables: Variables) -> dict[str, str]:
     merged: dict[str, str] = {}
     for written, place in task.setting.environments:
         try:
-            merged |= mapping(variables.render(written, place))
+            found = variables.render(written, place)
+            merged |= {} if found is None else mapping(found)
         except ValueError as error:
             raise InputError.at(place, f"environment {error}") from None
         if wrong := next((name for name in merged if not re.fullmatch(r"[^=\s]+", name)), None):
@@ -97,11 +100,28 @@ def bind(task: Task, variables: Variables) -> Any:
     except BadArgument as error:
         mistakes.append(_mistake(task, variables, error.name, str(error)) if task.is_whole else InputError())
     problems = [problem for each in mistakes for problem in each.problems]
-    if all(isinstance(each, Missing) for each in mistakes):
-        raise Missing(*problems)
-    if is_private(task, variables):
-        problems = [Problem(each.place, "A value here is wrong, and no_log hides how.") for each in problems]
-    raise InputError(*problems)
+    raise (Missing if all(isinstance(each, Missing) for each in mistakes) else InputError)(*problems)
+
+
+def may_be_private(task: Task, variables: Variables) -> bool:
+    with contextlib.suppress(InputError, NotKnownYet):
+        return is_private(task, variables)
+    return True
+
+
+@contextlib.contextmanager
+def discreetly(task: Task, variables: Variables) -> Iterator[None]:
+    """Under no_log a mistake keeps its place, but no words that could quote a value."""
+    try:
+        yield
+    except InputError as error:
+        if "no_log" not in task.setting.keywords or not may_be_private(task, variables):
+            raise
+        names = (re.match(r"'\w+' is undefined\.", each.text) for each in error.problems)
+        texts = [found[0] if found else "A value here is wrong, and no_log hides how." for found in names]
+        raise type(error)(
+            *(Problem(each.place, text) for each, text in zip(error.problems, texts, strict=True))
+        ) from None
 
 
 def place_of(task: Task, variables: Variables, name: str) -> Place:
@@ -114,6 +134,10 @@ def _read(task: Task, name: str, written: Any, variables: Variables, place: Plac
         failing = (text for text, here in listed(task.arguments, name) if not variables.holds(text, here))
         return [str(text) for text in [next(failing, None)] if text is not None]
     if reads == "expression":
+        if is_template(written):  # it may come from a host, so it can name a variable, but be no expression
+            written = str(variables.render(written, place))
+            if not re.fullmatch(r"[^\W\d]\w*(\.\w+)*", written):
+                raise ValueError("takes a variable's name, without {{ }}. To show a value, use msg.")
         try:
             return [str(written), variables.value_of(written, place)]
         except Missing:

@@ -1,10 +1,12 @@
 """The everyday tests that Ansible adds to Jinja2."""
 
 import operator as operators
+import re
 from collections.abc import Callable
 from typing import Any
 
-from gpurig.catalog.versions import numbers
+from packaging.version import Version
+
 from gpurig.inputs.filters import pattern, strict
 
 _COMPARISONS = {
@@ -14,13 +16,21 @@ _COMPARISONS = {
 }
 
 
-def _version(value: Any, version: Any, operator: str = "eq") -> bool:
+def _version(value: Any, version: Any, operator: str = "eq", strict: bool = False, version_type: str = "loose") -> bool:
     if operator not in _COMPARISONS:
         raise ValueError(f"'{operator}' is none of {' '.join(_COMPARISONS)}")
-    for each in (value, version):
-        if not numbers(str(each)):
-            raise ValueError(f"'{each}' is not a version")
-    return bool(_COMPARISONS[operator](numbers(str(value)), numbers(str(version))))
+    if version_type not in ("loose", "strict", "semver", "semantic", "pep440"):
+        raise ValueError(f"there is no version_type '{version_type}'")
+    order = _loose if version_type == "loose" and not strict else Version  # for which 1.0rc1 comes before 1.0
+    return bool(_COMPARISONS[operator](order(str(value)), order(str(version))))
+
+
+def _loose(version: str) -> list[tuple[int, str]]:
+    if not version.strip():
+        raise ValueError("an empty text is not a version")
+    return [
+        (int(part), "") if part.isdecimal() else (-1, part) for part in re.findall(r"\d+|[a-z]+|[^\da-z.]+", version)
+    ]
 
 
 def _outcome(key: str, wanted: bool = True) -> Callable[[Any], bool]:

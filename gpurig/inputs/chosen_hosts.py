@@ -8,7 +8,7 @@ from typing import Any
 from gpurig.connections.target import Target
 from gpurig.errors import InputError, Place, Problems
 from gpurig.inputs import patterns
-from gpurig.inputs.document import Map
+from gpurig.inputs.document import OMIT, Map
 from gpurig.inputs.inventory import Inventory
 from gpurig.inputs.inventory_files import load_inventory
 from gpurig.inputs.targets import LoginFlags, target_for
@@ -42,7 +42,7 @@ class Fleet:
         written = self.inventory.variables_of(host)
         for layer in filter(None, (*layers, extra)):
             written.absorb(layer)
-        given = {"inventory_hostname": host, "inventory_hostname_short": host.partition(".")[0], "omit": None}
+        given = {"inventory_hostname": host, "inventory_hostname_short": host.partition(".")[0], "omit": OMIT}
         shared = {
             "groups": self._groups,
             "group_names": self.inventory.groups_of(host),

@@ -1,5 +1,6 @@
 """YAML and JSON as typed: `3.10` and `0644` keep their digits, and every entry knows its line."""
 
+import enum
 import json
 import os
 import re
@@ -44,6 +45,17 @@ class Decimal(float):
 
 class Verbatim(str):
     """Text that is never rendered as a template."""
+
+
+class NumberKey(str):
+    """A key that was typed as a number: a name in an inventory, and that number in a template."""
+
+
+class _Omit(enum.Enum):
+    OMIT = "omit"
+
+
+OMIT = _Omit.OMIT  # Ansible's `omit`: the entry that has it as its value is left out
 
 
 class Map(dict[str, Any]):
@@ -136,9 +148,9 @@ def parse(text: str, source: str) -> Any:
 
 def plain_scalar(text: str) -> Any:
     """The value of an unquoted word. A number whose digits a conversion would alter stays text."""
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}|-?[1-9][0-9]{0,2}(_[0-9]{3}){1,5}", text):
         return int(text)
-    if re.fullmatch(r"-?[0-9]+\.[0-9]+", text):
+    if re.fullmatch(r"-?[0-9]+\.[0-9]+([eE][-+][0-9]{1,3})?", text):
         return Decimal(text)
     return text
 
@@ -244,6 +256,8 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise InputError.at(here, "A key must be plain text. Put quotes around a value that starts with {{.")
             key, value = event.value, self._value(next(self._events), depth + 1)
+            if not event.style and not isinstance(plain_scalar(key), str):
+                key = NumberKey(key)
             if key in own:
                 raise InputError.at(here, f"'{key}' is already set on line {own.places[key].line}. Keep one of them.")
             if key != "<<" or event.style:

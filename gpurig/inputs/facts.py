@@ -6,4 +6,14 @@ FACTS = (
     *("pkg_mgr", "service_mgr", "processor_vcpus", "memtotal_mb", "python_version", "python", "date_time", "env"),
     *("user_id", "user_uid", "user_gid", "user_dir", "user_shell", "gpu"),
 )
+# Ansible has these too. Left undefined, `ansible_mounts | default([])` would quietly be wrong.
+NOT_GATHERED = frozenset(
+    (
+        *("all_ipv4_addresses", "all_ipv6_addresses", "default_ipv6", "dns", "interfaces", "mounts", "devices", "lvm"),
+        *("processor", "processor_cores", "processor_count", "processor_nproc", "processor_threads_per_core"),
+        *("memfree_mb", "memory_mb", "swapfree_mb", "swaptotal_mb", "uptime_seconds", "cmdline", "kernel_version"),
+        *("lsb", "distribution_minor_version", "selinux", "apparmor", "local", "packages", "services", "machine_id"),
+        *("virtualization_role", "virtualization_type", "product_name", "system_vendor", "userspace_bits"),
+    )
+)
 FACT_NAMES = frozenset({"ansible_facts", *(f"ansible_{name}" for name in FACTS)})

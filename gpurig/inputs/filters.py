@@ -15,7 +15,7 @@ import jinja2
 import yaml
 
 from gpurig.inputs import document
-from gpurig.inputs.document import Decimal
+from gpurig.inputs.document import OMIT, Decimal
 from gpurig.planning.module import boolean
 
 
@@ -24,10 +24,10 @@ def defined(value: Any) -> Any:
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     if isinstance(value, Mapping):
-        return {key: defined(each) for key, each in value.items()}
+        return {key: defined(each) for key, each in value.items() if each is not OMIT}
     if isinstance(value, str | bytes) or not hasattr(value, "__iter__"):
         return value
-    return [defined(each) for each in value]
+    return [defined(each) for each in value if each is not OMIT]
 
 
 def strict(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,7 +63,7 @@ def _to_json(value: Any, **options: Any) -> str:
             return list(map(marked, each))
         return f"\0number {each}" if isinstance(each, Decimal) else each
 
-    return re.sub(r'"\\u0000number ([-0-9.]+)"', r"\1", json.dumps(marked(value), **options))
+    return re.sub(r'"\\u0000number ([-+0-9.eE]+)"', r"\1", json.dumps(marked(value), **options))
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

@@ -61,7 +61,11 @@ class JobBuilder:
         for play in self._playbook.plays:
             names = self._hosts_of(play)
             tasks = tuple(task for task in play.tasks if self._tags.choose(task.setting.tags))
-            given = {"playbook_dir": str(play.folder.absolute()), "ansible_play_hosts_all": names}
+            given = {
+                "playbook_dir": str(play.folder.absolute()),
+                "ansible_play_hosts_all": names,
+                "ansible_play_hosts": names,
+            }
             for name in names:
                 with self._problems.collecting():
                     assignment = Assignment(name, play, tasks, self._fleet, self._extra, self._scope, given)
@@ -74,8 +78,9 @@ class JobBuilder:
                         )
                     host.assignments.append(assignment)
                     for task in (*tasks, *play.handlers):
-                        with self._problems.collecting():
-                            self._rehearse(host, task, assignment.for_task(task, variables), task in play.handlers)
+                        own = assignment.for_task(task, variables)
+                        with self._problems.collecting(), binding.discreetly(task, own):
+                            self._rehearse(host, task, own, task in play.handlers)
                         learned[name] |= dict.fromkeys(task.learns, UNKNOWN)
         if not hosts and not self._problems.errors:
             self._problems.add(Place("hosts"), "No play is for any of the chosen hosts. Check hosts: and --limit.")

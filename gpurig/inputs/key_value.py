@@ -9,7 +9,7 @@ from gpurig.inputs.document import Map
 
 _TEMPLATE = r"\{\{.*?\}\}|\{%.*?%\}"
 _WORD = re.compile(r"""(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\S)+""", re.S)
-_ESCAPE = re.compile(rf"""{_TEMPLATE}|(\\(?:[\\'"abfnrtv]|x[0-9a-f]{{2}}|u[0-9a-f]{{4}}))""")
+_ESCAPE = re.compile(r"""\\(?:[\\'"abfnrtv]|x[0-9a-f]{2}|u[0-9a-f]{4})""")
 
 
 def parse_pairs(text: str, place: Place) -> Map:
@@ -48,4 +48,4 @@ def _value(text: str, place: Place) -> str:
         if len(text) < 2 or text[-1] != text[0]:
             raise InputError.at(place, "A quote is never closed, or does not end its value. Check the quotes.")
         text = text[1:-1]
-    return _ESCAPE.sub(lambda found: codecs.decode(found[1], "unicode-escape") if found[1] else found[0], text)
+    return _ESCAPE.sub(lambda found: codecs.decode(found[0], "unicode-escape"), text)

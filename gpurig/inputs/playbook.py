@@ -1,6 +1,6 @@
 """Reads a playbook and all that it imports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -37,9 +37,9 @@ class Play:
     handlers: tuple[Task, ...]
     folder: Path
 
-    def handlers_for(self, notice: str) -> list[Task]:
+    def handlers_for(self, notice: str, name_of: Callable[[Task], str] = lambda handler: handler.name) -> list[Task]:
         """The last of that name, and all that listen for it."""
-        named = [handler for handler in self.handlers if handler.body.get("name") == notice][-1:]
+        named = [each for each in self.handlers if "name" in each.body and notice in (each.name, name_of(each))][-1:]
         return named + [each for each in self.handlers if notice in [topic for topic, _ in listed(each.body, "listen")]]
 
     def no_handler(self, notice: str) -> str:
@@ -128,7 +128,8 @@ class _Reader:
                 body.places.get("hosts", body.place), "This play needs hosts:, with `all`, a group or a host."
             )
         for notice, place in (each for task in (*play.tasks, *play.handlers) for each in listed(task.body, "notify")):
-            if not is_template(notice) and not play.handlers_for(notice):
+            is_fixed = not any(map(is_template, [notice, *(handler.name for handler in play.handlers)]))
+            if is_fixed and not play.handlers_for(notice):
                 self._problems.add(place, play.no_handler(str(notice)))
         return play
 

@@ -16,7 +16,7 @@ from gpurig.planning.module import Module
 Located = tuple[tuple[Any, Place], ...]
 
 _HANDED_DOWN = ("become", "become_user", "ignore_errors", "no_log")
-SHARED_KEYWORDS = ("name", "vars", "tags", "environment", *_HANDED_DOWN)
+SHARED_KEYWORDS = ("name", "vars", "tags", "environment", "become_method", *_HANDED_DOWN)
 TASK_KEYWORDS = (
     *SHARED_KEYWORDS,
     *("when", "args", "loop", "with_items", "loop_control", "register", "changed_when", "failed_when"),
@@ -37,6 +37,11 @@ _INSTEAD = {
     "fail": "Use assert.",
     "with_dict": "Use loop with the dict2items filter.",
     "sudo": "Use become.",
+    "stat": "Use `creates`, or register `command: test -e PATH` with `failed_when: false`.",
+    "meta": "Handlers run at the end of a play, so start another play here.",
+    "run_once": "Put the task in a play for one host, such as `hosts: gpu[0]`.",
+    "sysctl": "Write a file in /etc/sysctl.d, and notify a command.",
+    **dict.fromkeys(("user", "group", "git", "mount", "cron"), "Use a command, with `creates` or `changed_when`."),
 }
 
 
@@ -58,6 +63,8 @@ class Setting:
         for key, value, place in body.located():
             if key in _HANDED_DOWN:
                 keywords.put(key, value, place)
+            elif key == "become_method" and short(str(value)) != "sudo":
+                problems.add(place, "become_method can only be sudo.")
             elif key == "vars" and isinstance(value, Map):
                 variables.absorb(value)
             elif key == "vars" and value is not None:

@@ -13,7 +13,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import missing
 
 from gpurig.inputs.checks import TESTS
-from gpurig.inputs.document import LARGEST_FILE, read_text
+from gpurig.inputs.document import LARGEST_FILE, OMIT, read_text
 from gpurig.inputs.filters import FILTERS, defined
 
 LookUp = Callable[[str], Any]  # raises KeyError
@@ -21,6 +21,7 @@ LookUp = Callable[[str], Any]  # raises KeyError
 _LOOK_UP = "look up"  # with the space, no template can name it
 _HEADER = re.compile(r"#jinja2:(.*)\n")
 _TOO_LARGE = f"the result is larger than {LARGEST_FILE >> 20} MiB, the limit"
+_LAZY_FILTERS = ("batch", "items", "map", "reject", "rejectattr", "reverse", "select", "selectattr", "slice", "unique")
 _compiling = threading.Lock()
 
 
@@ -42,7 +43,7 @@ class _Printed(str):
 @jinja2.pass_context  # which also keeps Jinja2 from folding constants into text
 def _print(context: Context, value: Any) -> _Printed:
     value = defined(value)
-    printed = _Printed("" if value is None else value)
+    printed = _Printed("" if value is None or value is OMIT else value)
     printed.value = value
     return printed
 
@@ -84,11 +85,24 @@ class _Loader(jinja2.BaseLoader):
         raise jinja2.TemplateNotFound(template, f"there is no template '{template}'")
 
 
+def _eager(function: Callable[..., Any]) -> Callable[..., Any]:
+    """In Ansible these give lists, which can be counted, compared and added."""
+
+    @functools.wraps(function)
+    def eager(*arguments: Any, **named: Any) -> Any:
+        result = function(*arguments, **named)
+        return list(result) if isinstance(result, Iterator) else result
+
+    return eager
+
+
 @functools.lru_cache(maxsize=256)
 def _environment(folders: tuple[Path, ...] = (), **options: Any) -> _Environment:
     environment = _Environment(
         undefined=Undefined, finalize=_print, loader=_Loader(folders), **{"trim_blocks": True, **options}
     )
+    for name in _LAZY_FILTERS:
+        environment.filters[name] = _eager(environment.filters[name])
     for prefix in ("", "ansible.builtin."):
         environment.filters.update({prefix + name: function for name, function in FILTERS.items()})
         environment.tests.update({prefix + name: function for name, function in TESTS.items()})

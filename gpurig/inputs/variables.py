@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gpurig.errors import InputError, Place, nearest
-from gpurig.inputs.document import Map, Verbatim, find_file, read_exactly, read_text
-from gpurig.inputs.facts import FACT_NAMES
+from gpurig.inputs.document import OMIT, Map, NumberKey, Verbatim, find_file, plain_scalar, read_exactly, read_text
+from gpurig.inputs.facts import FACT_NAMES, NOT_GATHERED
 from gpurig.redaction import remember_if_secret
 
 DEEPEST_REFERENCE = 30
@@ -49,10 +49,10 @@ class Variables:
 
     def get(self, name: str) -> Any:
         """Raises KeyError."""
-        return _Evaluation(self).look_up(name)
+        return _or_none(_Evaluation(self).look_up(name))
 
     def render(self, value: Any, place: Place) -> Any:
-        return _Evaluation(self).render(value, place)
+        return _or_none(_Evaluation(self).render(value, place))
 
     def value_of(self, expression: Any, place: Place) -> Any:
         return _Evaluation(self).evaluate(as_template(expression, place), place, is_inline=False)
@@ -89,6 +89,8 @@ class _Evaluation:
             raise NotKnownYet
         if name in variables.written:
             return self._written(name)
+        if name == "ansible_host" and "inventory_hostname" in variables.given:
+            return variables.given["inventory_hostname"]
         if name == "lookup":
             return self._lookup
         if name not in FACT_NAMES:
@@ -100,12 +102,10 @@ class _Evaluation:
     def render(self, value: Any, place: Place) -> Any:
         if isinstance(value, dict):
             places = value.places if isinstance(value, Map) else {}
-            return {
-                str(self.render(key, place)) if is_template(key) else key: self.render(each, places.get(key, place))
-                for key, each in value.items()
-            }
+            pairs = [(self._key(key, place), self.render(each, places.get(key, place))) for key, each in value.items()]
+            return {key: each for key, each in pairs if each is not OMIT}
         if isinstance(value, list):
-            return [self.render(each, place) for each in value]
+            return [found for each in value if (found := self.render(each, place)) is not OMIT]
         return self.evaluate(value, place, is_inline=True) if is_template(value) else value
 
     def render_file(self, name: str, place: Place) -> str:
@@ -118,6 +118,7 @@ class _Evaluation:
 
         from gpurig.inputs import templating
 
+        _refuse_other_facts(text, place)
         folders = tuple(each / name for each in self._variables.folders for name in ("templates", ""))
         try:
             if file:
@@ -143,8 +144,13 @@ class _Evaluation:
             ValueError,
             re.error,
         ) as error:
-            said = str(error).rstrip(".")
+            said = re.sub(r".*\(\) got an unexpected keyword argument", "gpurig has no option", str(error).rstrip("."))
             raise InputError.at(_line_of(error, place), f"The template cannot be worked out: {said}.") from None
+
+    def _key(self, key: Any, place: Place) -> Any:
+        if isinstance(key, NumberKey):
+            return plain_scalar(key)
+        return str(self.render(key, place)) if is_template(key) else key
 
     def _look_up_for_template(self, name: str) -> Any:
         from gpurig.inputs.templating import Undefined
@@ -165,17 +171,18 @@ class _Evaluation:
         try:
             value = self.render(self._variables.written[name], place)
             for key, each in [(name, value), *(value.items() if isinstance(value, dict) else ())]:
-                remember_if_secret(key, each)
+                remember_if_secret(str(key), each)
             return value
         finally:
             self._resolving.pop()
 
-    def _lookup(self, plugin: str, term: Any, default: Any = "") -> Any:
+    def _lookup(self, plugin: str, term: Any, default: Any = "", rstrip: bool = True) -> Any:
         kind = plugin.removeprefix("ansible.builtin.")
         if kind == "env":
             return os.environ.get(str(term), default)
         if kind == "file":
-            return read_exactly(self._find(str(term), "files", Place("lookup"))).rstrip()
+            text = read_exactly(self._find(str(term), "files", Place("lookup")))
+            return text.rstrip() if rstrip else text
         if kind == "template":
             return self.render_file(str(term), Place("lookup"))
         raise ValueError(f"the lookup '{plugin}' is not supported; there are env, file and template")
@@ -185,6 +192,10 @@ class _Evaluation:
             return find_file(name, self._variables.folders, subfolder)
         except FileNotFoundError as error:
             raise Missing.at(place, str(error)) from None
+
+
+def _or_none(value: Any) -> Any:
+    return None if value is OMIT else value
 
 
 def as_template(expression: Any, place: Place) -> str:
@@ -206,11 +217,22 @@ def check_syntax(value: Any, place: Place, is_inline: bool = True) -> None:
     from gpurig.inputs.templating import compile_template
 
     try:
+        _refuse_other_facts(value, place)
         compile_template(value, is_inline=is_inline)
     except jinja2.TemplateSyntaxError as error:
         raise _syntax_error(error, place) from None
     except (RecursionError, SyntaxError):
         raise InputError.at(place, "The template nests too deeply.") from None
+
+
+def _refuse_other_facts(text: str, place: Place) -> None:
+    for code in re.finditer(r"\{\{.*?\}\}|\{%.*?%\}", text, re.S) if "ansible_" in text else ():
+        for name in re.findall(r"(?<![\w.])ansible_(?:facts(?:\.|\[['\"]))?(\w+)", code[0]):
+            if name in NOT_GATHERED:
+                here = place if place.line else Place(place.source, text.count("\n", 0, code.start()) + 1)
+                raise InputError.at(
+                    here, f"gpurig does not gather the fact '{name}'. Register a command's output instead."
+                )
 
 
 def _syntax_error(error: Any, place: Place) -> InputError:

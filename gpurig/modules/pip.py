@@ -20,8 +20,8 @@ _ELSEWHERE = re.compile(r"-t|-U|-I|-e|--(target|prefix|root|upgrade|force-reinst
 
 @dataclass(frozen=True)
 class Pip:
-    name: tuple[str, ...] = parameter(
-        programs.package_names, "Requirements, as `numpy` or `numpy>=2`; paths; URLs.", ()
+    name: tuple[str, ...] | None = parameter(
+        programs.package_names, "Requirements, as `numpy` or `numpy>=2`; paths; URLs."
     )
     version: str | None = parameter(line, "The version of the one package in `name`.")
     requirements: str | None = parameter(path, "A requirements file on the host, instead of `name`.")
@@ -36,17 +36,17 @@ class Pip:
     break_system_packages: bool = parameter(boolean, "Let pip change the system's own Python.", False)
 
     def __post_init__(self) -> None:
-        if bool(self.name) == bool(self.requirements):
+        if (self.name is None) == (self.requirements is None):
             raise BadArgument("name", "or requirements is needed, and only one of them.")
         if self.executable and self.virtualenv:
             raise BadArgument("executable", "cannot go with virtualenv, which has its own pip.")
-        if self.version and (len(self.name) != 1 or re.search("[<>=~]", self.name[0])):
+        if self.version and (not self.name or len(self.name) != 1 or re.search("[<>=~]", self.name[0])):
             raise BadArgument("version", "goes with one plain name. Write the others as name==version.")
 
     @property
     def wanted(self) -> tuple[str, ...]:
         exactly = "==" if self.version and self.version[0].isdigit() else ""
-        return (f"{self.name[0]}{exactly}{self.version}",) if self.version else self.name
+        return (f"{self.name[0]}{exactly}{self.version}",) if self.name and self.version else self.name or ()
 
     def place(self, name: str, host: Host) -> str:
         return host.absolute(name if name.startswith(("~", "$")) else posixpath.join(self.chdir or "", name))
@@ -63,6 +63,8 @@ def plan(arguments: Pip, host: Host) -> Plan:
             return
         if is_new:
             yield from _make_environment(arguments, host, folder, is_whole)
+    if arguments.name == ():
+        return
     is_met = False if is_new else _is_met(arguments, host, pip)
     if is_met:
         return

@@ -113,14 +113,15 @@ def _new_owner(view: View, physical: str, owner: Owner) -> Owner:
 
 def _node(view: View, physical: str) -> Node | None:
     node = view.node(physical, follow=False)
-    if node and node.kind == "other":
+    if node and node.kind == "other" and node.error:
         remedy = " Use --become or `become: true`." if node.error == "Permission denied" else ""
-        raise TaskError(f"Cannot change {physical}: {node.error or 'it is a device, socket or pipe'}.{remedy}")
+        raise TaskError(f"Cannot change {physical}: {node.error}.{remedy}")
     return node
 
 
 def _replaceable(view: View, physical: str) -> Node | None:
     node = _node(view, physical)
-    if node and node.kind == "directory":
-        raise TaskError(f"{physical} is a folder, and gpurig does not replace folders. Move it away.")
+    if node and node.kind in ("directory", "other"):
+        what = "a folder" if node.kind == "directory" else "a device, socket or pipe"
+        raise TaskError(f"{physical} is {what}, which gpurig does not replace with a file or link. Move it away.")
     return node

@@ -14,6 +14,7 @@ class Account:
     gid: int
     home: str
     shell: str
+    spare_journal: str | None = None  # for a service's account, which has no home of its own
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Scope:
 
     @property
     def journal(self) -> str:
-        return self._choose("/var/lib/gpurig", "state/gpurig", ".gpurig")
+        return self._choose("/var/lib/gpurig", self.account.spare_journal or "state/gpurig", ".gpurig")
 
     @property
     def profile_folder(self) -> str:

@@ -91,6 +91,7 @@ def test_no_log_and_named_secrets_reach_neither_output_nor_journal(apply, gpurig
         {"copy": "content={{ hush }} dest=file", "no_log": True},
         {"name": "use {{ hush }}", "shell": "echo {{ hush }}; false", "no_log": True, "ignore_errors": True},
         {"debug": "var=hush", "no_log": True},
+        {"debug": "msg={{ {}[hush ~ ansible_system] }}", "no_log": True, "ignore_errors": True},
         {"shell": "echo {{ db_password }}"},
         {"copy": {"content": "{{ hush }}", "dest": "bad", "validate": "sh -c 'cat %s; false'"}, "no_log": True},
     ]
@@ -156,6 +157,17 @@ def test_a_refused_file_of_variables_is_the_only_mistake_named(apply, tmp_path):
     (tmp_path / "vars.yml").write_text("owner: [")
     errors = apply([{"debug": "msg={{ owner }}"}], "-e", "@vars.yml", "--json", code=1).json["errors"]
     assert [error["source"] for error in errors] == ["vars.yml"]
+
+
+def test_a_handler_that_a_failure_keeps_from_running_is_named(apply):
+    tasks = [{"copy": "dest=a content=a", "notify": "h"}, {"copy": "dest=b content=b validate='false %s'"}]
+    assert "The handler 'h' may be due" in apply(tasks, handlers=[{"name": "h", "command": "true"}], code=2).out
+
+
+def test_debug_takes_a_name_from_a_template_but_no_expression(apply):
+    task = {"debug": "var={{ item }}", "vars": {"z": "hello"}}
+    assert "z = hello" in apply([task | {"loop": ["z"]}]).out
+    assert "takes a variable's name" in apply([task | {"loop": ["lookup('env', 'HOME')"]}], code=1).err
 
 
 def test_an_empty_variable_cannot_remove_everything(apply):

@@ -6,7 +6,7 @@ import os
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from gpurig.api import run_playbook, undo
@@ -99,6 +99,27 @@ def test_a_second_run_changes_nothing_and_undo_restores_the_bytes(scratch, modul
     assert (first.error, first.status == "ok") == (None, after == before)
     assert (scratch.run(tasks).status, undo(run=None, prefix="top/rig").exit_code, scratch.tree()) == ("ok", 0, after)
     assert (scratch.undo().warnings, scratch.tree()) == ([], before)
+
+
+SWAPS = [
+    [{"file": "path=top/d state=absent"}, {"file": "path=top/d src=e state=link force=yes"}],
+    [{"copy": "src=top/d/ dest=top/e/ remote_src=yes"}],
+    [{"file": "path=top/d state=absent"}, {"copy": "dest=top/d content=flat"}],
+    [{"file": "path=top/d state=absent"}, {"copy": "dest=top/d/ src=page.j2"}],
+    [{"file": "path=top/link state=absent"}, {"copy": "dest=top/link/ src=page.j2"}],
+    [{"file": "path=top/d mode=0700"}],
+    [{"command": "true", "changed_when": False}],
+]
+
+
+@settings(quick, max_examples=30)
+@example(swaps=[SWAPS[1], SWAPS[0]])
+@given(swaps=st.lists(st.sampled_from(SWAPS), min_size=1, max_size=4))
+def test_undo_restores_folders_links_and_files_that_took_each_others_place(scratch, swaps):
+    before = scratch.reset([b"a", b"b", b"c"])
+    assert scratch.run([each for swap in swaps for each in swap]).trace is None
+    undone = scratch.undo()
+    assert (undone.error, undone.warnings, scratch.tree()) == (None, [], before)
 
 
 @settings(quick, max_examples=40)

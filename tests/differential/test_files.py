@@ -15,7 +15,8 @@ def undo_all(twins):
 
 
 def test_file_copy_and_template(twins):
-    twins.prepare("cd /srv; mkdir -p old/deep; echo a >old/deep/a; ln -s a old/deep/b; echo x >plain; chmod 600 plain")
+    twins.prepare("cd /srv; mkdir -p old/deep; echo a >old/deep/a; ln -s a old/deep/b; mkfifo pipe old/pipe")
+    twins.prepare("cd /srv; echo x >plain; chmod 600 plain")
     before = twins.hosts[1].snapshot()
     assert twins.agree_on("files.yml")["a template"] == "ok"
     assert undo_all(twins) == before

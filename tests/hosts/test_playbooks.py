@@ -109,7 +109,7 @@ def test_a_folder_too_large_for_the_journal_is_not_removed(apply, host):
 def test_a_task_without_become_has_the_logins_path(apply, host):
     host.write("/home/admin/.bashrc", "export PATH=/own/bin:$PATH\n")
     said = {"debug": "msg={{ r.stdout }}"}
-    done = apply({"command": "true"}, {"shell": "echo $PATH", "become": False, "register": "r"}, said)
+    done = apply({"command": "true"}, {"shell": "echo $SUDO_USER$PATH", "become": False, "register": "r"}, said)
     assert done.host["tasks"][-1]["messages"][0].startswith("/own/bin:")
 
 

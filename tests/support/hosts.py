@@ -21,7 +21,7 @@ PASSWORD = "c0rrect-h0rse"
 _SNAPSHOT = """
 trees="/etc /usr/local /home /opt /root /srv"
 skipped="! -name ld.so.cache ! -name .sudo_as_admin_successful"
-find $trees /var/lib/gpurig $skipped -printf '%p %y %m %U:%G %l\\n' 2>/dev/null | sort
+find $trees /var/lib/gpurig* $skipped -printf '%p %y %m %U:%G %l\\n' 2>/dev/null | sort
 find $trees $skipped -type f -exec cksum {} + | sort -k3
 """
 

@@ -13,7 +13,9 @@ from gpurig.report.console import printable
 from gpurig.text import decode
 
 
-@pytest.mark.parametrize("word", ["3.10", "550.90", "0644", "0000:17:00.0", "1e3", "2026-01-01", "12.4.1", "1_000"])
+@pytest.mark.parametrize(
+    "word", ["3.10", "550.90", "0644", "0000:17:00.0", "1e3", "2026-01-01", "12.4.1", "1.0e-3", "0x10de"]
+)
 def test_a_word_prints_as_it_was_typed(word):
     assert str(document.parse(f"a: {word}", "f")["a"]) == word
 

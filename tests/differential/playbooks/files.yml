@@ -32,4 +32,6 @@
     - {name: CRLF, template: {src: limits.conf.j2, dest: /srv, newline_sequence: '\r\n'}}
     - {name: as a user, copy: {content: mine, dest: /srv/data/sets/mine}, become_user: guest}
     - {name: at home, file: {path: ~/work, state: directory}, become: false}
-    - {name: as root again, lineinfile: {path: /srv/data/sets/mine, line: mine}, when: false}
+    - {name: for a service, file: {path: /srv/www, state: directory, owner: www-data}}
+    - {name: as that service, copy: {content: page, dest: /srv/www/page}, become_user: www-data}
+    - {name: a pipe, file: {path: /srv/pipe, mode: "0600"}}

@@ -47,6 +47,11 @@
       copy:
         content: "{{ seen }} {{ tries.attempts }} {{ looped.results | map(attribute='user.name') | list }} {{ looped.results | select('skipped') | list | length }}"
         dest: /srv/loops
+    - name: a mistake in one item
+      copy: {dest: "/srv/turn{{ item.n }}", content: "{{ item[learnt] }}"}
+      loop: [{n: 1, set: a}, {n: 2}, {n: 3, set: b}]
+      ignore_errors: "{{ item.n == 2 or true }}"
+    - {name: omit, copy: {dest: /srv/omit, content: {a: 1, b: "{{ nothing | default(omit) }}"}}, environment: "{{ omit }}"}
     - {name: secret, copy: {content: hush, dest: /srv/secret}, no_log: true}
     - {name: say, debug: var=seen}
     - import_tasks: tasks/imported.yml
