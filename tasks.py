@@ -24,7 +24,7 @@ def _python(*arguments: str) -> None:
 def test(context: Context, large: bool = False, args: str = "") -> None:
     """Run the tests. As root, first install the Debian packages that they need."""
     _python("-m", "tests.support.packages")
-    _python("-m", "pytest", *(["-m", "large"] if large else ["-n", "2", "--dist", "worksteal"]), *shlex.split(args))
+    _python("-m", "pytest", *(["-m", "large"] if large else ["-n", "3", "--dist", "worksteal"]), *shlex.split(args))
 
 
 @task

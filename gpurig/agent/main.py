@@ -33,6 +33,7 @@ def main(login_uid: int, login_path: str) -> None:
     workers.close()
     service.close()
     link.tell(result={})
+    os._exit(0)  # all is written, and an orderly exit only takes time
 
 
 class _Workers:

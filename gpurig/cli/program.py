@@ -1,5 +1,7 @@
 """The `gpurig` program."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -32,6 +34,7 @@ def check_command_line(binary: str, namespace: str | None = None) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collections are a tenth of a short run, and free nothing that matters
     check_command_line("gpurig")
     first = sys.argv[1] if len(sys.argv) > 1 else "--help"
     if not first.startswith("-") and first not in COMMANDS:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from gpurig.connections import ssh_config
 from gpurig.connections.launch import Launch, agent_payload
 from gpurig.connections.pipe import Pipe, ProcessPipe
 from gpurig.connections.target import Ask, Target, answer_from
@@ -43,8 +44,9 @@ class Connector:
             from gpurig.connections.openssh import OpenSshPipe
 
             return OpenSshPipe(target, argv, self._ask)
+        hop = ssh_config.resolve(target)  # runs in a process of its own while another thread imports Fabric
         with self._starting_dialer:
             from gpurig.connections.fabric_ssh import Dialer
 
             self._dialer = self._dialer or Dialer(self._ask)
-        return self._dialer.start(target, argv)
+        return self._dialer.start(target, hop, argv)

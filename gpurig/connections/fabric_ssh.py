@@ -76,16 +76,15 @@ class Dialer:
         self._jump_hosts: dict[Target, fabric.Connection | Unreachable] = {}
         self._jumping = threading.RLock()
 
-    def start(self, target: Target, argv: Sequence[str]) -> ChannelPipe:
-        return ChannelPipe(self._connect(target, depth=0), argv, target.timeout)
+    def start(self, target: Target, hop: Hop, argv: Sequence[str]) -> ChannelPipe:
+        return ChannelPipe(self._connect(target, hop, depth=0), argv, target.timeout)
 
     def close(self) -> None:
         for connection in reversed(self._jump_hosts.values()):
             if not isinstance(connection, Unreachable):
                 connection.close()
 
-    def _connect(self, target: Target, depth: int) -> fabric.Connection:
-        hop = ssh_config.resolve(target)
+    def _connect(self, target: Target, hop: Hop, depth: int) -> fabric.Connection:
         where = f"{hop.address} port {hop.port}"
         check = HostKeyCheck(hop, target.accept_new_host_keys, self._ask)
         try:
@@ -155,7 +154,7 @@ class Dialer:
         with self._jumping:
             if jump not in self._jump_hosts:
                 try:
-                    self._jump_hosts[jump] = self._connect(jump, depth)
+                    self._jump_hosts[jump] = self._connect(jump, ssh_config.resolve(jump), depth)
                 except Unreachable as error:
                     self._jump_hosts[jump] = error
             found = self._jump_hosts[jump]

@@ -11,7 +11,7 @@ from gpurig.formats import Damaged
 
 def read(text: str) -> dict[str, Any]:
     try:
-        found = yaml.safe_load(text)
+        found = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise Damaged("is not valid YAML. Mend or remove it", mark.line + 1 if mark else None) from None
@@ -23,12 +23,15 @@ def read(text: str) -> dict[str, Any]:
 def rewrite(text: str, wanted: Mapping[str, Any]) -> str:
     """`text`, edited so that it reads as `wanted`."""
     current = read(text)
-    root = yaml.compose(text, yaml.SafeLoader)
-    lines, comments = text.removesuffix("\n").split("\n") if text else [], _comments(text)
+    try:
+        root = yaml.compose(text, yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):  # libyaml lets a little more pass, such as tabs
+        raise Damaged("uses YAML that cannot be edited safely. Remove any tabs from it") from None
     pairs = root.value if isinstance(root, yaml.MappingNode) else []
     last = {key.value: key for key, _ in pairs}
     if current == wanted and len(last) == len(pairs):
         return text
+    lines, comments = text.removesuffix("\n").split("\n") if text else [], _comments(text)
     if getattr(root, "flow_style", False):  # conda saves an emptied file as {}
         lines, pairs, current = list(comments.values()), [], {}
     for key, value in reversed(pairs):

@@ -55,7 +55,9 @@ def _show_changes(stream: TextIO, changes: list[ChangeRecord], in_full: bool) ->
     for task, of_task in itertools.groupby(changes, lambda change: change.task):
         say(stream, f"  {task}", "bold")
         listed = list(of_task)
-        top = posixpath.commonpath([each.target for each in listed if each.action == "write"] or ["/"])
+        top = posixpath.commonpath(
+            [each.target for each in listed if each.action in ("write", "remove", "restore")] or ["/"]
+        )
         for (action, folder), run in itertools.groupby(listed, functools.partial(_kind_and_place, top)):
             alike = list(run)
             if len(alike) > _MOST_ALIKE and not in_full and action != "run":

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 import uv
@@ -40,7 +41,11 @@ def test_an_installed_gpurig_does_the_job(gpurig, clone, tmp_path, form):
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)  # by way of the sdist
         (requirement,) = (tmp_path / "dist").glob("*.whl")
     run(uv.find_uv_bin(), "venv", "--no-cache", "--python", sys.executable, tmp_path / "venv")
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", requirement)
+    if form == "git":  # the wheel's turn has shown that the dependencies are all declared
+        (site,) = (tmp_path / "venv").glob("lib/*/site-packages")
+        (site / "shared.pth").write_text(sysconfig.get_path("purelib"))
+    options = ["--no-compile", *(["--no-deps", "--ignore-installed"] if form == "git" else [])]
+    run(sys.executable, "-m", "pip", "--python", python, "install", *options, requirement)
     shutil.rmtree(clone)
     del gpurig.environment["PYTHONPATH"]
     gpurig.program = [python.with_name("gpurig")]

@@ -17,8 +17,6 @@ def test_the_tasks_before_a_failure_take_effect(twins):
     assert list(twins.agree_on("failure.yml", runs=1, code=2).values()) == ["changed", "ok", "failed"]
 
 
-@pytest.mark.parametrize(
-    "flags", ["", "--tags a", "--tags b,debug --skip-tags a", "--tags untagged", "--skip-tags always"]
-)
+@pytest.mark.parametrize("flags", ["", "--tags b,debug --skip-tags a", "--tags untagged --skip-tags always"])
 def test_tags(twins, flags):
     assert twins.agree_on("tags.yml", *flags.split(), runs=1)

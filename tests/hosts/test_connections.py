@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpurig.connections.fabric_ssh import Dialer
+from gpurig.connections.ssh_config import resolve
 from gpurig.connections.target import Target
 from tests.hosts.test_libraries import CUDNN
 from tests.support import real
@@ -218,7 +219,7 @@ def test_connections_share_no_fabric_settings(host):
     """Fabric rewrites a Config while it makes a Connection, so threads that shared one failed at random."""
     dialer, target = Dialer(None), Target("node1", "node1", ssh_config=str(host.lab.ssh_config))
     with (
-        contextlib.closing(dialer.start(target, ["true"])) as one,
-        contextlib.closing(dialer.start(target, ["true"])) as two,
+        contextlib.closing(dialer.start(target, resolve(target), ["true"])) as one,
+        contextlib.closing(dialer.start(target, resolve(target), ["true"])) as two,
     ):
         assert one._connection.config is not two._connection.config
