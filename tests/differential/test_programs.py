@@ -82,7 +82,7 @@ def test_pip(twins, server, tmp_path):
 
 
 def test_service(twins):
-    packages.require("service")
+    packages.require("/usr/sbin/service")
     for host in twins.hosts:
         host.write("/etc/init.d/probe", INIT_SCRIPT)
     twins.prepare("chmod 755 /etc/init.d/probe; rm -f /usr/bin/systemctl /usr/sbin/init")

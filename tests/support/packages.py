@@ -21,7 +21,7 @@ PROGRAMS = {
     "git": "git",
     "openssl": "openssl",
     "rpmbuild": "rpm",
-    "service": "init-system-helpers",
+    "/usr/sbin/service": "init-system-helpers",
     "ssh": "openssh-client",
     "sudo": "sudo",
     "unshare": "util-linux",
