@@ -20,7 +20,8 @@ def state_of(path: str, memo: Memo) -> Optional[Message]:
         raise Refused("{}: {}.".format(path, node["error"]))
     state: Message = {key: node[key] for key in ("kind", "mode", "uid", "gid", "target") if key in node}
     if node["kind"] == "other":
-        state.update(type=stat.S_IFMT(os.lstat(path).st_mode), device=os.lstat(path).st_rdev)
+        status = os.lstat(path)
+        state.update(type=stat.S_IFMT(status.st_mode), device=status.st_rdev)
     if node["kind"] == "file":
         state["sha256"] = memo.digest(path)
     return state

@@ -200,7 +200,7 @@ class HostRun:
         arguments, environment = binding.bind(task, variables), binding.environment(task, variables)
         is_inert = task.module.family == "inert"
         scope = self._scopes.of(None if is_inert else self._assignment.run_as(task.setting.keywords, variables))
-        return Bound(task, entry.name, scope, arguments, environment, binding.is_private(task, variables), entry)
+        return Bound(task, scope, arguments, environment, binding.is_private(task, variables), entry)
 
     def _upcoming(self, current: Task, turns_left: Iterable[dict[str, Any]], later: Sequence[Task]) -> Iterator[Bound]:
         """A guess at the tasks to come, for fetching what they will read. Their mistakes wait for their turn."""

@@ -32,12 +32,15 @@ class Bound:
     """One turn of a task, worked out for one host."""
 
     task: Task
-    name: str
     scope: Scope
     arguments: Any
     environment: Mapping[str, str]
     is_private: bool
     entry: TaskResult
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
 
     @property
     def stands_alone(self) -> bool:

@@ -63,9 +63,7 @@ class Assignment:
     def for_task(self, task: Task, variables: Variables) -> Variables:
         written = variables.written
         if task.setting.variables:
-            written = Map(written.place)
-            for layer in (variables.written, task.setting.variables, self.extra):
-                written.absorb(layer)
+            written = Map.layered(written.place, written, task.setting.variables, self.extra)
         return replace(variables, written=written, folders=task.setting.folders)
 
     def run_as(self, keywords: Map, variables: Variables) -> str | None:

@@ -65,6 +65,14 @@ class Map(dict[str, Any]):
         self.places: dict[str, Place] = {}
         self.is_whole = True  # false if a part was refused, whose names must not be reported again as undefined
 
+    @classmethod
+    def layered(cls, place: Place, *layers: "Map | None") -> "Map":
+        """A new one, in which later layers win."""
+        merged = cls(place)
+        for layer in filter(None, layers):
+            merged.absorb(layer)
+        return merged
+
     def put(self, key: str, value: Any, place: Place) -> None:
         self[key], self.places[key] = value, place
 

@@ -102,9 +102,7 @@ class Inventory:
         layers += [folder.groups.get("all") for folder in self.folders]
         layers += [folder.groups.get(name) for folder in self.folders for name in groups]
         layers += [self.hosts[host], *(folder.hosts.get(host) for folder in self.folders)]
-        merged = Map(self.hosts[host].place)
-        for layer in filter(None, layers):
-            merged.absorb(layer)
+        merged = Map.layered(self.hosts[host].place, *layers)
         merged.pop("ansible_group_priority", None)
         return merged
 

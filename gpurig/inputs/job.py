@@ -98,9 +98,7 @@ class JobBuilder:
         if not fleet.is_sound:
             return fleet.names[:1] if play.pattern == "all" else []
         with self._problems.collecting():
-            written = Map(place)
-            for layer in (play.variables, self._extra):
-                written.absorb(layer)
+            written = Map.layered(place, play.variables, self._extra)
             try:
                 named = Variables(written).render(play.pattern, place)
             except NotKnownYet:
@@ -132,14 +130,14 @@ class JobBuilder:
     def _rehearse(self, host: HostJob, task: Task, variables: Variables, is_handler: bool) -> None:
         """Work the task out as far as that needs no host."""
         variables = variables.with_given(ansible_check_mode=UNKNOWN)
-        turns: list[dict[str, object]] | None = [{}]
-        with contextlib.suppress(NotKnownYet, *([Missing] if is_handler else [])):
-            turns = None
+        try:
             turns = binding.loop(task, variables)
-            turns = [{}] if turns is None else turns
-        if turns is None:
+        except (NotKnownYet, Missing) as error:
+            if isinstance(error, Missing) and not is_handler:
+                raise
             self._count_in(host, task, variables)
-        for turn in turns or ():
+            return
+        for turn in [{}] if turns is None else turns:
             self._rehearse_turn(host, task, variables.with_given(**turn), is_handler)
 
     def _rehearse_turn(self, host: HostJob, task: Task, variables: Variables, is_handler: bool) -> None:

@@ -157,14 +157,13 @@ class _Reader:
                     yield read_task(body, outer, are_handlers, self._problems)
 
     def _import(self, body: Map, key: str, setting: Setting, variables: Map, chain: tuple[Path, ...]) -> Path:
-        place, named, known = body.places[key], body[key], Map(body.place)
+        place, named = body.places[key], body[key]
         if isinstance(named, Map):
             self._refuse_others(named, key, ("file",))
             named = named.get("file")
         if not isinstance(named, str):
             raise InputError.at(place, f"{key} takes a file's name.")
-        for layer in (variables, setting.variables, self._extra):
-            known.absorb(layer)
+        known = Map.layered(body.place, variables, setting.variables, self._extra)
         try:
             name = Variables(known, {"playbook_dir": str(setting.folders[-1].absolute())}).render(named, place)
             path = document.find_file(str(name), setting.folders)

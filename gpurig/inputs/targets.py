@@ -1,6 +1,7 @@
 """Ansible's connection variables, read into a Target."""
 
 import difflib
+import functools
 import os
 import re
 import shlex
@@ -118,11 +119,14 @@ def target_for(host: str, variables: Variables, flags: LoginFlags, problems: Pro
     )
 
 
+@functools.cache
+def _own_variables() -> frozenset[str]:
+    return frozenset(re.findall(r"gpurig_\w+", "".join(shipped_playbooks().values())))
+
+
 def _check_names(variables: Variables, problems: Problems) -> None:
     for name, _, place in variables.written.located():
-        if name.startswith("gpurig_") and name not in (
-            known := re.findall(r"gpurig_\w+", "".join(shipped_playbooks().values()))
-        ):
+        if name.startswith("gpurig_") and name not in (known := _own_variables()):
             problems.add(
                 place,
                 f"Names that start with gpurig_ are gpurig's, and '{name}' is none of them.{nearest(name, known)}",

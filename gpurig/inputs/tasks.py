@@ -57,9 +57,7 @@ class Setting:
     folders: tuple[Path, ...] = ()  # where relative files are looked for, nearest first
 
     def within(self, body: Map, problems: Problems) -> "Setting":
-        keywords, variables = Map(body.place), Map(body.place)
-        keywords.absorb(self.keywords)
-        variables.absorb(self.variables)
+        keywords, variables = Map.layered(body.place, self.keywords), Map.layered(body.place, self.variables)
         for key, value, place in body.located():
             if key in _HANDED_DOWN:
                 keywords.put(key, value, place)

@@ -119,9 +119,9 @@ class _Evaluation:
         from gpurig.inputs import templating
 
         _refuse_other_facts(text, place)
-        folders = tuple(each / name for each in self._variables.folders for name in ("templates", ""))
         try:
             if file:
+                folders = tuple(each / name for each in self._variables.folders for name in ("templates", ""))
                 template = templating.compile_template(text, (file.parent, *folders), str(file))
             else:
                 template = templating.compile_template(text, is_inline=is_inline)
