@@ -1,16 +1,16 @@
 """OpenSSH's known_hosts files. paramiko's reader misses wildcards, and fails on @revoked and @cert-authority."""
 
-import base64
 import contextlib
-import hmac
+import functools
 import os
-import re
 import threading
 from collections.abc import Iterable
 
+from gpurig.agent.memo import stamp
+from gpurig.connections.host_patterns import ByHost
 from gpurig.records import frozen
 
-_appending = threading.Lock()
+_using = threading.Lock()
 
 
 @frozen
@@ -24,17 +24,15 @@ class KnownKey:
 def lookup(name: str, files: Iterable[str]) -> list[KnownKey]:
     found = []
     for path in files:
-        with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(file, 1):
-                words = line.split()
-                marker = words.pop(0) if words and words[0].startswith("@") else ""
-                if len(words) >= 3 and not words[0].startswith("#") and matches(name, words[0]):
-                    found.append(KnownKey(marker, words[1], words[2], f"{path}:{number}"))
+        with contextlib.suppress(OSError):
+            with _using:
+                keys = _read(path, stamp(os.stat(path)))
+            found += keys.fitting(name)
     return found
 
 
 def remember(name: str, kind: str, key: str, path: str) -> None:
-    with _appending:
+    with _using:
         os.makedirs(os.path.dirname(path) or ".", 0o700, exist_ok=True)
         with open(path, "a+b") as file:
             file.seek(0)
@@ -42,23 +40,13 @@ def remember(name: str, kind: str, key: str, path: str) -> None:
             file.write(b"\n" * unfinished + f"{name} {kind} {key}\n".encode())
 
 
-def matches(name: str, patterns: str) -> bool:
-    if patterns.startswith("|1|"):
-        try:
-            salt, digest = map(base64.b64decode, patterns[3:].split("|"))
-        except ValueError:
-            return False
-        return hmac.digest(salt, name.encode(), "sha1") == digest
-    matched = False
-    for pattern in patterns.lower().split(","):
-        if _fits(name, pattern.removeprefix("!")):
-            if pattern.startswith("!"):
-                return False
-            matched = True
-    return matched
-
-
-def _fits(name: str, pattern: str) -> bool:
-    if "*" not in pattern and "?" not in pattern:
-        return name == pattern
-    return re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), name) is not None
+@functools.lru_cache(maxsize=8)
+def _read(path: str, version: str) -> ByHost[KnownKey]:
+    entries = []
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            words = line.split()
+            marker = words.pop(0) if words and words[0].startswith("@") else ""
+            if len(words) >= 3 and not words[0].startswith("#"):
+                entries.append((words[0], KnownKey(marker, words[1], words[2], f"{path}:{number}")))
+    return ByHost(entries)

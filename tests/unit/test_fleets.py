@@ -1,5 +1,6 @@
 """Waves, folded names, the live board, and ssh's configuration as ssh itself reads it."""
 
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpurig.connections import plain_config, ssh_config
+from gpurig.connections import host_patterns, known_hosts, plain_config, ssh_config
 from gpurig.connections.target import Target
 from gpurig.engine import drift
 from gpurig.errors import Unreachable
@@ -104,6 +105,41 @@ def test_a_plain_configuration_is_read_as_ssh_reads_it(own, included, name, argu
         )
         assert any("ProxyCommand" in line for line in own + included) or plain_config.options(target)
         assert ssh_config.resolve(target) == ssh_config.hop_of(target, ssh_config.from_openssh(target))
+
+
+host_lists = st.lists(st.from_regex(r"!?[aAb*?]{1,2}", fullmatch=True), min_size=1, max_size=3).map(",".join)
+
+
+@given(st.lists(host_lists), st.sampled_from(["a", "b", "ab", "A"]))
+def test_the_index_finds_what_trying_every_line_finds(lists, name):
+    index = host_patterns.ByHost((each, number) for number, each in enumerate(lists))
+    assert index.fitting(name) == [number for number, each in enumerate(lists) if host_patterns.matches(name, each)]
+
+
+def test_a_host_of_a_large_fleet_tries_only_its_own_lines(tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("".join(f"Host gpu{number}\n Port {number}\n" for number in range(1, 2001)))
+    (tmp_path / "known").write_text("".join(f"gpu{number} ssh-ed25519 KEY{number}\n" for number in range(1, 2001)))
+    tried, matches = [], host_patterns.matches
+    monkeypatch.setattr(host_patterns, "matches", lambda name, each: tried.append(each) or matches(name, each))
+    assert plain_config.options(Target("gpu7", "gpu7", ssh_config=str(tmp_path / "config")))["port"] == ["7"]
+    assert [each.key for each in known_hosts.lookup("gpu7", [str(tmp_path / "known")])] == ["KEY7"]
+    assert tried == ["gpu7", "gpu7"]
+
+
+def test_a_change_to_known_hosts_is_seen_at_once(tmp_path):
+    packages.require("ssh-keygen")
+    path, key = tmp_path / "known", "AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
+
+    def found(name):
+        return [(each.marker, each.key) for each in known_hosts.lookup(name, [str(path)])]
+
+    assert found("gpu1") == []
+    known_hosts.remember("gpu1", "ssh-ed25519", key, str(path))
+    assert found("gpu1") == [("", key)]
+    subprocess.run(["ssh-keygen", "-H", "-f", path], check=True, capture_output=True)
+    assert "gpu1" not in path.read_text() and found("gpu1") == [("", key)] and found("gpu2") == []
+    path.write_text(f"@revoked * ssh-ed25519 {key}\n")
+    assert found("gpu1") == [("@revoked", key)]
 
 
 def test_ssh_itself_reads_what_is_not_plain_and_finds_mistakes(tmp_path):

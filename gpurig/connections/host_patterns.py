@@ -1,0 +1,55 @@
+"""The lists of host names in OpenSSH's files: plain, with wildcards, negated or hashed."""
+
+import base64
+import hmac
+import re
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class ByHost(Generic[T]):
+    """A file's entries by their patterns. Were each host to try them all, a fleet's cost would grow as its square."""
+
+    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
+        self._entries = list(entries)
+        self._named: dict[str, list[int]] = {}
+        self._general: list[int] = []
+        for position, (patterns, _) in enumerate(self._entries):
+            if patterns.startswith("|1|") or _is_wild(patterns):
+                self._general.append(position)
+            else:
+                for name in set(patterns.lower().split(",")):
+                    self._named.setdefault(name, []).append(position)
+
+    def fitting(self, name: str) -> list[T]:
+        """In the file's order."""
+        near = (self._entries[position] for position in sorted(self._general + self._named.get(name, [])))
+        return [entry for patterns, entry in near if matches(name, patterns)]
+
+
+def matches(name: str, patterns: str) -> bool:
+    if patterns.startswith("|1|"):
+        try:
+            salt, digest = map(base64.b64decode, patterns[3:].split("|"))
+        except ValueError:
+            return False
+        return hmac.digest(salt, name.encode(), "sha1") == digest
+    matched = False
+    for pattern in patterns.lower().split(","):
+        if _fits(name, pattern.removeprefix("!")):
+            if pattern.startswith("!"):
+                return False
+            matched = True
+    return matched
+
+
+def _fits(name: str, pattern: str) -> bool:
+    if not _is_wild(pattern):
+        return name == pattern
+    return re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), name) is not None
+
+
+def _is_wild(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
