@@ -1,7 +1,6 @@
 """Learns about a file of any size in bounded memory."""
 
 import contextlib
-import re
 import struct
 import sys
 from typing import IO, Any, Dict, Iterator, List, Optional
@@ -37,6 +36,8 @@ def _hasher(is_small: bool) -> Any:
 
 def search(file: IO[bytes], pattern: str) -> List[str]:
     """The distinct matches of a regular expression, in order."""
+    import re  # slow, and a rerun has the answers in its memo
+
     expression = re.compile(pattern.encode())
     found: Dict[bytes, None] = {}
     window, start = b"", 0

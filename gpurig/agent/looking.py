@@ -1,6 +1,5 @@
 """Answers a batch of looks with the part of the file tree that they touched."""
 
-import base64
 import contextlib
 import os
 import posixpath
@@ -9,7 +8,7 @@ from typing import Dict, List, Optional
 
 from . import contents, paths, system
 from .memo import SMALL_FILE, Memo, stamp
-from .wire import Message
+from .wire import Message, to_base64
 
 LARGEST_CONTENT = 16 << 20
 LARGEST_TREE = 100000
@@ -108,13 +107,12 @@ class Survey:
                 data = file.read(LARGEST_CONTENT + 1)
                 if len(data) > LARGEST_CONTENT:
                     raise OSError(0, "larger than {} MiB".format(LARGEST_CONTENT >> 20))
-                node["content"] = base64.b64encode(data).decode()
+                node["content"] = to_base64(data)
             if "elf" in details:
                 node["elf"] = contents.elf(file) or {}
             if pattern:
                 file.seek(0)
-                matches = self._memo.ask(path, "search " + pattern, lambda: contents.search(file, pattern))
-                node.setdefault("matches", {})[pattern] = matches
+                node.setdefault("matches", {})[pattern] = self._memo.search(path, file, pattern)
         if "sha256" in details or ("cheap sha256" in details and node["size"] <= SMALL_FILE):
             node["sha256"] = self._memo.digest(path)
         elif "cheap sha256" in details:

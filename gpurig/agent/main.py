@@ -1,21 +1,18 @@
 """The agent's loop: say hello, then serve requests, each as the user that it names."""
 
-import base64
 import contextlib
 import os
-import signal
 from typing import Callable, Dict, List, Tuple
 
 from . import system
 from .link import Link
 from .service import Service, describe_failure
-from .wire import Garbled, Message
+from .wire import Garbled, Message, from_base64
 
 
 def main(through_sudo: bool, login_path: str, add_compiled: Callable[[bytes], None]) -> None:
     login_uid = int(os.environ.get("SUDO_UID", "0")) if through_sudo else system.user_id()
-    for number in system.INTERRUPTS:  # the controller decides when to stop, by closing the pipe
-        signal.signal(number, lambda *_: None)
+    system.ignore_interrupts()  # the controller decides when to stop, by closing the pipe
     link = Link(0, 1)
     system.widen_pipe(0)
     link.send({"result": system.describe_machine(login_uid)})
@@ -35,7 +32,7 @@ def main(through_sudo: bool, login_path: str, add_compiled: Callable[[bytes], No
                 link.send({"result": {}})
                 continue
             if "compiled" in request:
-                add_compiled(base64.b64decode(request.pop("compiled")))
+                add_compiled(from_base64(request.pop("compiled")))
             link.keep_pace(request)
             if request["user"]["uid"] == system.user_id():
                 service.serve(request)
@@ -84,7 +81,11 @@ class _Workers:
         self._spare_homes += [system.SPARE_JOURNALS, home]
 
     def _start(self, user: Message) -> Tuple[int, int, int]:
-        from . import applying, downloads, undoing  # noqa: F401  # Python's own files may be out of that user's reach
+        # Python's own files may be out of that user's reach.
+        import fnmatch  # noqa: F401
+        import json  # noqa: F401
+
+        from . import applying, downloads, undoing  # noqa: F401
 
         (from_parent, to_worker), (from_worker, to_parent) = os.pipe(), os.pipe()
         process = os.fork()

@@ -1,8 +1,9 @@
-"""A disposable cache of what was learnt from large files."""
+"""A disposable cache of what was learnt from files."""
 
 import contextlib
+import io
 import os
-from typing import Any, Callable, Dict
+from typing import IO, Any, Callable, Dict, List
 
 from . import contents, system, wire
 from .system import ENCODING
@@ -25,15 +26,11 @@ class Memo:
                 self._entries = dict(wire.from_json(file.read(), ENCODING))
 
     def known(self, path: str, status: os.stat_result, question: str) -> Any:
-        entry = self._entries.get(path, {})
-        return entry.get(question) if entry.get("stamp") == stamp(status) else None
+        return self._recall(path, stamp(status), question)
 
     def remember(self, path: str, status: os.stat_result, question: str, answer: Any) -> None:
         if status.st_size > SMALL_FILE:
-            if self._entries.get(path, {}).get("stamp") != stamp(status):
-                self._entries[path] = {"stamp": stamp(status)}
-            self._entries[path][question] = answer
-            self._changed = True
+            self._note(path, stamp(status), question, answer)
 
     def ask(self, path: str, question: str, work_out: Callable[[], Any]) -> Any:
         status = os.stat(path)
@@ -47,6 +44,18 @@ class Memo:
         with open(path, "rb") as file:
             return str(self.ask(path, "sha256", lambda: contents.digest(file, os.path.getsize(path) <= SMALL_FILE)))
 
+    def search(self, path: str, file: IO[bytes], pattern: str) -> List[str]:
+        """A small file is read each time, and known by its content: that is quicker than importing `re`."""
+        question, is_large = "search " + pattern, os.fstat(file.fileno()).st_size > SMALL_FILE
+        data = b"" if is_large else file.read(SMALL_FILE + 1)
+        if is_large or len(data) > SMALL_FILE:  # in /proc, a size says nothing
+            file.seek(0)
+            return list(self.ask(path, question, lambda: contents.search(file, pattern)))
+        version = contents.digest(io.BytesIO(data), is_small=True)
+        if self._recall(path, version, question) is None:
+            self._note(path, version, question, contents.search(io.BytesIO(data), pattern))
+        return list(self._recall(path, version, question))
+
     def save(self) -> None:
         """Only ever beside an existing journal: a run that changes nothing leaves nothing."""
         if not self._changed:
@@ -58,3 +67,13 @@ class Memo:
                 with open(os.open(self.path, flags, 0o600), "wb") as file:  # a torn file just reads as empty
                     file.write(wire.to_json(entries, ENCODING))
         self._changed = False
+
+    def _recall(self, path: str, version: str, question: str) -> Any:
+        entry = self._entries.get(path, {})
+        return entry.get(question) if entry.get("stamp") == version else None
+
+    def _note(self, path: str, version: str, question: str, answer: Any) -> None:
+        if self._entries.get(path, {}).get("stamp") != version:
+            self._entries[path] = {"stamp": version}
+        self._entries[path][question] = answer
+        self._changed = True

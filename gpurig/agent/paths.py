@@ -3,11 +3,10 @@
 Paths have forward slashes. One of Windows starts with its root instead: C: or \\\\server\\share.
 """
 
-import fnmatch
 import functools
 import itertools
+import os
 import posixpath
-import re
 from typing import Callable, List, Optional, Tuple
 
 from .wire import Refused
@@ -17,7 +16,6 @@ Listing = Callable[[str], List[str]]  # of a folder, by any of its names
 Status = Callable[[str], Optional[Tuple[int, int]]]  # the owner and mode
 
 _MOST_LINKS = 40
-_WILDCARD = re.compile(r"[*?[]")
 
 
 class LinkLoop(Refused):
@@ -114,9 +112,23 @@ def _fitting(folder: str, part: str, listing: Listing) -> List[str]:
         names = listing(folder or "/")
     except LinkLoop:
         return []
-    start = _WILDCARD.split(part)[0]  # often it leaves no name, and no expression need be compiled
+    start = part.partition("*")[0].partition("?")[0].partition("[")[0]
     names = [name for name in names if name.startswith(start) and (start or not name.startswith("."))]
-    return fnmatch.filter(names, part) if names else []
+    if names and ("?" in part or "[" in part or os.name == "nt"):
+        import fnmatch  # slow, since it imports `re`
+
+        return fnmatch.filter(names, part)
+    return [name for name in names if _fits_stars(name, part)]
+
+
+def _fits_stars(name: str, pattern: str) -> bool:
+    first, *middle, last = pattern.split("*")
+    rest = name[len(first) :]
+    for piece in middle:
+        if piece not in rest:
+            return False
+        rest = rest[rest.index(piece) + len(piece) :]
+    return name.startswith(first) and rest.endswith(last)
 
 
 def _below(folder: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """Linux and macOS."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds only enums, and is slow to import
 import contextlib
 import errno
 import fcntl
@@ -7,7 +8,6 @@ import grp
 import os
 import pwd
 import select
-import signal
 import stat
 import sys
 from typing import Any, Dict, List, Optional, Set, Tuple, Union
@@ -18,7 +18,6 @@ FOLDER_VARIABLES: Tuple[str, ...] = ()
 NO_FOLLOW = os.O_NOFOLLOW
 REMOVES_OPEN_FILES = True
 PIPE_BUFFER = select.PIPE_BUF
-INTERRUPTS = (signal.SIGINT, signal.SIGHUP)
 APART: Dict[str, Any] = {"start_new_session": True}  # for Popen: Ctrl-C does not reach the program
 
 _SET_PIPE_SIZE = 1031  # Python has the name from 3.10
@@ -110,6 +109,11 @@ def widen_pipe(descriptor: int) -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "linux":
             fcntl.fcntl(descriptor, _SET_PIPE_SIZE, 1 << 20)
+
+
+def ignore_interrupts() -> None:
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)  # programs would inherit SIG_IGN
 
 
 def kill(process: int) -> None:

@@ -1,6 +1,5 @@
 """Serves the requests of one user. Modules that only changes need are imported late, since most runs only look."""
 
-import base64
 import contextlib
 import os
 from typing import TYPE_CHECKING, Dict, Optional, Tuple
@@ -9,7 +8,7 @@ from . import paths, system
 from .link import Link
 from .looking import LARGEST_CONTENT, Survey, node_at
 from .memo import Memo
-from .wire import Garbled, Message, Overdue, Refused, Stale, to_json
+from .wire import Garbled, Message, Overdue, Refused, Stale, to_base64, to_json
 
 if TYPE_CHECKING:
     from .journal import Journal
@@ -58,7 +57,7 @@ class Service:
 
         with archives.reading(request["path"]):
             files = (entry.file for entry in archives.entries(request["path"]) if entry.name == request["member"])
-            return {"data": base64.b64encode(next(filter(None, files)).read(LARGEST_CONTENT)).decode()}
+            return {"data": to_base64(next(filter(None, files)).read(LARGEST_CONTENT))}
 
     def _index(self, request: Message) -> Message:
         path, memo = request["path"], self._memo(request)

@@ -1,6 +1,5 @@
 """Brings new files to their file system, whole and checked, before anything in view is touched."""
 
-import base64
 import contextlib
 import hashlib
 import os
@@ -9,7 +8,7 @@ from typing import Dict, Iterable, Iterator, List, Tuple
 from . import contents, files, system
 from .link import Link
 from .running import run
-from .wire import Garbled, Message, Refused
+from .wire import Garbled, Message, Refused, from_base64
 
 
 @contextlib.contextmanager
@@ -45,7 +44,7 @@ def stage(steps: List[Message], link: Link) -> None:
                 files.make_link(step["target"], step["staged"])
     for step in writes:
         if "data" in step:
-            _write(step, [base64.b64decode(step["data"])])
+            _write(step, [from_base64(step["data"])])
         elif "copy" in step:
             with open(step["copy"], "rb") as file:
                 _write(step, contents.chunks(file))

@@ -19,6 +19,7 @@ _FOR_LOOKING = (
     "posix",
     "link",
     "wire",
+    "quick_json",
     "service",
     "looking",
     "contents",

@@ -124,7 +124,9 @@ class Exam:
 
 def take(host: Host, request: Request) -> Exam:
     host, has_logged_in = login.as_used(host, request.forgotten)
-    host.view.prefetch([*gpus.hints(host), *drivers.hints(), *toolkits.hints(host), *startup.hints(host)])
+    host.view.prefetch(
+        [machine.CPU_FLAGS, *gpus.hints(host), *drivers.hints(), *toolkits.hints(host), *startup.hints(host)]
+    )
     found, toolkit = gpus.survey(host), toolkits.selected(host)
     installed = list(dict.fromkeys([*filter(None, [toolkit]), *toolkits.installed(host)]))
     devices = checks.devices(host, found, bool(found.usable and found.driver))

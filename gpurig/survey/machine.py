@@ -9,13 +9,14 @@ from gpurig.errors import TaskError
 from gpurig.planning.host import Host
 from gpurig.planning.view import Look, View
 
-_CPU_FLAGS = Look("/proc/cpuinfo", search=r"(?m)^(?:flags|Features)\s*:.*")
+# Not among the hints: with hundreds of cores it is slow to read, and only frameworks depend on it.
+CPU_FLAGS = Look("/proc/cpuinfo", search=r"(?m)^(?:flags|Features)\s*:.*")
 _CONTAINER_MARKS = {"/.dockerenv": "docker", "/run/.containerenv": "podman", "/.singularity.d": "apptainer"}
 _CONTAINER_NOTES = ("/run/systemd/container", "/proc/1/cgroup")
 
 
 def hints() -> Iterator[Look]:
-    yield from (_CPU_FLAGS, *map(Look, _CONTAINER_MARKS), *(Look(path, ("content",)) for path in _CONTAINER_NOTES))
+    yield from (*map(Look, _CONTAINER_MARKS), *(Look(path, ("content",)) for path in _CONTAINER_NOTES))
 
 
 def text(view: View, path: str) -> str:
@@ -39,7 +40,7 @@ def system(host: Host) -> str:
 
 def cpu_flags(host: Host) -> list[str]:
     with contextlib.suppress(TaskError):
-        for line in host.view.search(_CPU_FLAGS.path, _CPU_FLAGS.search):
+        for line in host.view.search(CPU_FLAGS.path, CPU_FLAGS.search):
             return line.partition(":")[2].split()
     return []
 

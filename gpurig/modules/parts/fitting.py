@@ -66,7 +66,7 @@ class Described:
 
 
 def hints(host: Host) -> Iterator[Look]:
-    yield from (*gpus.hints(host), *pythons.hints(host), *toolkits.hints(host))
+    yield from (*gpus.hints(host), *pythons.hints(host), *toolkits.hints(host), machine.CPU_FLAGS)
     for kind in (CUDNN, NCCL):
         yield from library_site.hints(kind, host)
         yield from _headers(kind, "/usr/local/cuda/include")
