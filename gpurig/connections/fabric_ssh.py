@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import paramiko
 
 from gpurig.connections import lean_imports, refusals, sockets, ssh_config
+from gpurig.connections.handshake import Handshake
 from gpurig.connections.host_keys import HostKeyCheck
 from gpurig.connections.login import Login
 from gpurig.connections.pipe import KEPT_STDERR
@@ -29,20 +30,6 @@ _NO_COMMAND = "The host accepted the login, but runs no command ({})."
 _JUMP = re.compile(r"(?:ssh://)?(?:(?P<user>.+)@)?(?:\[(?P<bracketed>.+)\]|(?P<address>[^:]+))(?::(?P<port>\d+))?")
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # else its threads print tracebacks
-
-
-class _Handshake(paramiko.Transport):
-    """Exchanges keys from `begin` on. That takes as long as importing Fabric, which is done meanwhile."""
-
-    def begin(self) -> None:
-        security = self.get_security_options()  # GCM needs no second pass over the data
-        security.ciphers = sorted(security.ciphers, key=lambda name: "-gcm@" not in name)
-        self._exchanged = threading.Event()
-        super().start_client(self._exchanged)
-
-    def start_client(self, event: threading.Event | None = None, timeout: float | None = None) -> None:
-        if not (self._exchanged.wait(timeout) and self.is_active()):
-            raise self.get_exception() or paramiko.SSHException("timed out")
 
 
 class ChannelPipe:
@@ -104,7 +91,7 @@ class Dialer:
     def _connect(self, target: Target, hop: Hop, depth: int, opened: sockets.Link | None = None) -> fabric.Connection:
         where, check = hop.place, HostKeyCheck(hop, target.accept_new_host_keys, self._ask)
         link = opened or self._link(target, hop, depth)
-        handshake = _Handshake(link)  # type: ignore[arg-type]
+        handshake = Handshake(link)  # type: ignore[arg-type]
         handshake.banner_timeout, handshake.local_version = target.timeout, sockets.VERSION
         check.prefer_known_kinds(handshake)
         handshake.begin()

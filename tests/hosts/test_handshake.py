@@ -1,0 +1,66 @@
+"""The key that is offered without waiting, against a real sshd."""
+
+import contextlib
+from dataclasses import replace
+
+import paramiko
+import pytest
+from paramiko.common import MSG_SERVICE_ACCEPT, MSG_USERAUTH_REQUEST
+from paramiko.packet import Packetizer
+
+from gpurig.connections.fabric_ssh import Dialer
+from gpurig.connections.ssh_config import resolve
+from gpurig.connections.target import Target
+from gpurig.errors import Unreachable
+from tests.support.hosts import PASSWORD, make_key
+from tests.support.line import Line
+
+
+@pytest.fixture
+def messages(monkeypatch):
+    """The numbers of the SSH messages, in the order in which they are sent or read."""
+    seen, send, read = [], Packetizer.send_message, Packetizer.read_message
+
+    def sending(self, message):
+        seen.append(message.asbytes()[0])
+        send(self, message)
+
+    def reading(self):
+        seen.append((found := read(self))[0])
+        return found
+
+    monkeypatch.setattr(Packetizer, "send_message", sending)
+    monkeypatch.setattr(Packetizer, "read_message", reading)
+    return seen
+
+
+def whoami(lab, keys, password=None):
+    target = Target("node1", "node1", ssh_config=str(lab.ssh_config), password=password)
+    hop = replace(resolve(target), identity_files=tuple(map(str, keys)), agent_socket=None)
+    with contextlib.closing(Dialer(None).start(target, hop, ["whoami"])) as pipe:
+        return pipe.receive(30)
+
+
+def test_the_key_goes_before_the_server_has_answered(host, lab, messages):
+    with contextlib.closing(Line(lab, 0.5)):
+        assert whoami(lab, [lab.key]) == b"admin\n"
+    assert messages.index(MSG_USERAUTH_REQUEST) < messages.index(MSG_SERVICE_ACCEPT)
+
+
+def test_each_key_and_the_password_is_tried_once(host, lab, tmp_path, messages):
+    wrong = [tmp_path / kind for kind in ("ed25519", "rsa", "ecdsa")]
+    for path in wrong:
+        make_key(path, path.name)
+    assert whoami(lab, [*wrong, lab.key]) == b"admin\n"
+    assert whoami(lab, wrong, PASSWORD) == b"admin\n"
+    assert messages.count(MSG_USERAUTH_REQUEST) == 8
+
+
+def test_a_key_that_will_not_sign_ends_the_login(host, lab, messages, monkeypatch):
+    def refuse(*_):
+        raise paramiko.SSHException("key cannot be used for signing")  # as an agent does when its user says no
+
+    monkeypatch.setattr(paramiko.Ed25519Key, "sign_ssh_data", refuse)
+    with pytest.raises(Unreachable, match="was refused"):
+        whoami(lab, [lab.key], "wrong")
+    assert MSG_USERAUTH_REQUEST not in messages
