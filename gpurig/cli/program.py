@@ -65,7 +65,7 @@ def _complete_flags(words: Sequence[str]) -> None:
 
 def main() -> None:
     atexit.register(gc.freeze)  # Python's last collections are a tenth of a short run, and free nothing that matters
-    gc.set_threshold(50_000)  # imports make many objects, and no garbage
+    gc.set_threshold(250_000)  # imports make many objects, and no garbage
     sys.setswitchinterval(0.05)  # a host's plan is made in one go, and that host works while the next is made
     if sys.argv[1:2] == ["help"]:
         sys.argv[1] = "--help"
