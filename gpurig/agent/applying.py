@@ -1,6 +1,7 @@
 """Applies one batch of changes, all or none: stage, journal, then rename."""
 
 import contextlib
+import functools
 import os
 from typing import Dict, List, Optional
 
@@ -51,6 +52,7 @@ def apply(request: Message, journal: Journal, link: Link) -> Message:
 def _check_unchanged(steps: List[Message]) -> None:
     seen = set()
     replaced = {step["path"] for step in steps if step["do"] != "attributes"}
+    has_no_link = functools.lru_cache(maxsize=None)(system.has_no_link)  # a batch's files share a few folders
     for step in steps:
         path, folder = step["path"], os.path.dirname(step["path"])
         if path in seen or folder in replaced:
@@ -58,7 +60,7 @@ def _check_unchanged(steps: List[Message]) -> None:
         seen.add(path)
         stamp = (node_at(path) or {}).get("stamp")
         made_for_journal = step["do"] == "mkdir" and stamp == "directory"
-        if (stamp != step["seen"] and not made_for_journal) or not system.has_no_link(folder):
+        if (stamp != step["seen"] and not made_for_journal) or not has_no_link(folder):
             raise Stale("{} keeps changing while gpurig works on it.".format(path))
 
 

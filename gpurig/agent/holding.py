@@ -1,6 +1,7 @@
 """Names that stay true while root works with them, though a user swaps a folder or a file for a link meanwhile."""
 
 import contextlib
+import functools
 import os
 import sys
 from typing import Iterator, Optional
@@ -13,7 +14,12 @@ _O_PATH = getattr(os, "O_PATH", 0o10000000)  # a Python that was built on an old
 
 
 def _is_needed() -> bool:
-    return sys.platform == "linux" and not os.geteuid() and os.path.isdir(_OPEN_FILES)
+    return sys.platform == "linux" and not os.geteuid() and _has_proc()
+
+
+@functools.lru_cache()
+def _has_proc() -> bool:
+    return os.path.isdir(_OPEN_FILES)
 
 
 @contextlib.contextmanager

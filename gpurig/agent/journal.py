@@ -136,7 +136,7 @@ class Journal:
 
     def sweep(self) -> None:
         if os.path.exists(self._path("scratch.json")):
-            for path in _load(self._path("scratch.json"))["paths"]:
+            for path in filter(os.path.lexists, _load(self._path("scratch.json"))["paths"]):
                 files.discard_tree(path)
             os.unlink(self._path("scratch.json"))
 

@@ -39,6 +39,7 @@ def describe(name: str) -> str:
 
 if __name__ == "__main__":
     try:
-        print("gpurig-result " + describe(sys.argv[1]))
+        print("gpurig-result " + describe(sys.argv[1]), flush=True)
     except OSError as error:
         sys.exit(str(error))
+    os._exit(0)  # an orderly exit only takes time
