@@ -1,5 +1,6 @@
 """A disposable cache of what was learnt from files."""
 
+import binascii
 import contextlib
 import io
 import os
@@ -16,14 +17,19 @@ def stamp(status: os.stat_result) -> str:
     return "{}:{}:{}:{}".format(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
+def _checksum(entries: Dict[str, wire.Message]) -> int:
+    return binascii.crc32(wire.to_json(entries, ENCODING))
+
+
 class Memo:
     def __init__(self, state: str) -> None:
         self.path = os.path.join(state, "cache.json")
         self._entries: Dict[str, wire.Message] = {}
         self._changed = False
-        with contextlib.suppress(OSError, ValueError), open(self.path, "rb") as file:
+        with contextlib.suppress(OSError, ValueError, TypeError), open(self.path, "rb") as file:
             if system.is_own(os.fstat(file.fileno())):
-                self._entries = dict(wire.from_json(file.read(), ENCODING))
+                checksum, entries = wire.from_json(file.read(), ENCODING)
+                self._entries = entries if checksum == _checksum(entries) else {}
 
     def known(self, path: str, status: os.stat_result, question: str) -> Any:
         return self._recall(path, stamp(status), question)
@@ -46,9 +52,9 @@ class Memo:
 
     def search(self, path: str, file: IO[bytes], pattern: str) -> List[str]:
         """A small file is read each time, and known by its content: that is quicker than importing `re`."""
-        question, is_large = "search " + pattern, os.fstat(file.fileno()).st_size > SMALL_FILE
-        data = b"" if is_large else file.read(SMALL_FILE + 1)
-        if is_large or len(data) > SMALL_FILE:  # in /proc, a size says nothing
+        question, size = "search " + pattern, os.fstat(file.fileno()).st_size
+        data = file.read(size + 1) if size <= SMALL_FILE else b""
+        if len(data) != size:  # it is large, or of /proc or /sys and not worth remembering
             file.seek(0)
             return list(self.ask(path, question, lambda: contents.search(file, pattern)))
         version = contents.digest(io.BytesIO(data), is_small=True)
@@ -65,7 +71,7 @@ class Memo:
             if system.is_own(os.stat(os.path.dirname(self.path))):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | system.NO_FOLLOW
                 with open(os.open(self.path, flags, 0o600), "wb") as file:  # a torn file just reads as empty
-                    file.write(wire.to_json(entries, ENCODING))
+                    file.write(wire.to_json([_checksum(entries), entries], ENCODING))
         self._changed = False
 
     def _recall(self, path: str, version: str, question: str) -> Any:

@@ -70,6 +70,21 @@ def test_a_search_sees_a_change_that_keeps_size_and_time(tmp_path, padding):
         assert _search(tmp_path, header) == _search(tmp_path, header) == [version]
 
 
+@pytest.mark.parametrize("damage", ["null", "[]", "7", '{"a": 5, "b": 6}', "[0, {}, 1]", "\0\0", ('"v9"', '"v1"')])
+def test_a_damaged_memo_reads_as_empty(tmp_path, damage):
+    (tmp_path / "cudnn.h").write_text("v9")
+    _search(tmp_path, tmp_path / "cudnn.h")
+    whole = (tmp_path / "cache.json").read_text()
+    (tmp_path / "cache.json").write_text(damage if isinstance(damage, str) else whole.replace(*damage))
+    assert _search(tmp_path, tmp_path / "cudnn.h") == ["v9"]
+    assert (tmp_path / "cache.json").read_text() == whole
+
+
+def test_what_the_kernel_says_is_not_remembered(tmp_path):
+    _search(tmp_path, "/proc/uptime")
+    assert not (tmp_path / "cache.json").exists()
+
+
 def test_a_repeated_look_needs_no_regular_expressions(tmp_path):
     (tmp_path / "cudnn.h").write_text("v9")
     assert _search(tmp_path, tmp_path / "cudnn.h") == ["v9"]
