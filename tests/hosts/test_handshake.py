@@ -1,9 +1,9 @@
 """The key that is offered without waiting, against a real sshd."""
 
 import contextlib
+import subprocess
 from dataclasses import replace
 
-import paramiko
 import pytest
 from paramiko.common import MSG_SERVICE_ACCEPT, MSG_USERAUTH_REQUEST
 from paramiko.packet import Packetizer
@@ -34,9 +34,9 @@ def messages(monkeypatch):
     return seen
 
 
-def whoami(lab, keys, password=None):
+def whoami(lab, keys, password=None, agent=None):
     target = Target("node1", "node1", ssh_config=str(lab.ssh_config), password=password)
-    hop = replace(resolve(target), identity_files=tuple(map(str, keys)), agent_socket=None)
+    hop = replace(resolve(target), identity_files=tuple(map(str, keys)), agent_socket=agent)
     with contextlib.closing(Dialer(None).start(target, hop, ["whoami"])) as pipe:
         return pipe.receive(30)
 
@@ -56,11 +56,18 @@ def test_each_key_and_the_password_is_tried_once(host, lab, tmp_path, messages):
     assert messages.count(MSG_USERAUTH_REQUEST) == 8
 
 
-def test_a_key_that_will_not_sign_ends_the_login(host, lab, messages, monkeypatch):
-    def refuse(*_):
-        raise paramiko.SSHException("key cannot be used for signing")  # as an agent does when its user says no
-
-    monkeypatch.setattr(paramiko.Ed25519Key, "sign_ssh_data", refuse)
-    with pytest.raises(Unreachable, match="was refused"):
-        whoami(lab, [lab.key], "wrong")
-    assert MSG_USERAUTH_REQUEST not in messages
+@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
+def test_an_agents_key_that_is_declined_is_passed_over(host, lab, tmp_path, messages, kind):
+    make_key(tmp_path / "guarded", kind)
+    address = str(tmp_path / "agent")
+    declining = {"PATH": "/usr/bin:/bin", "SSH_AUTH_SOCK": address, "DISPLAY": "none", "SSH_ASKPASS": "/bin/false"}
+    with subprocess.Popen(["ssh-agent", "-Da", address], stdout=subprocess.PIPE, env=declining) as agent:
+        try:
+            agent.stdout.readline()
+            subprocess.run(["ssh-add", "-qc", tmp_path / "guarded"], env=declining, check=True)
+            assert whoami(lab, [tmp_path / "guarded", lab.key], agent=address) == b"admin\n"
+            with pytest.raises(Unreachable, match="was refused"):
+                whoami(lab, [tmp_path / "guarded"], "wrong", address)
+        finally:
+            agent.terminate()
+    assert messages.count(MSG_USERAUTH_REQUEST) == 2
