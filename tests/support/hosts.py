@@ -34,16 +34,18 @@ def _why_not():
     return "test hosts need the right to make namespaces" if refused.returncode else None
 
 
-_given_ports = set()
+_reserved = []
 
 
 def free_port():
-    """Never the same twice: a host takes a while to bind its own."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        if (port := server.getsockname()[1]) in _given_ports:
-            return free_port()
-    _given_ports.add(port)
-    return port
+    """A host takes a while to bind it, so it is held against other workers. It refuses connections meanwhile."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # as sshd does, so both may bind
+    holder.bind(("127.0.0.1", 0))
+    _reserved.append(holder)
+    if len(_reserved) > 256:
+        _reserved.pop(0).close()
+    return holder.getsockname()[1]
 
 
 def make_key(path, kind="ed25519", passphrase=""):
