@@ -1,5 +1,6 @@
 """The agent's loop: say hello, then serve requests, each as the user that it names."""
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` adds only enums, and is slow to import
 import contextlib
 import os
 from typing import Callable, Dict, List, Tuple
@@ -12,7 +13,8 @@ from .wire import Garbled, Message, from_base64
 
 def main(through_sudo: bool, login_path: str, add_compiled: Callable[[bytes], None]) -> None:
     login_uid = int(os.environ.get("SUDO_UID", "0")) if through_sudo else system.user_id()
-    system.ignore_interrupts()  # the controller decides when to stop, by closing the pipe
+    for number in system.INTERRUPTS:  # the controller decides when to stop, by closing the pipe
+        signal.signal(number, lambda *_: None)
     link = Link(0, 1)
     system.widen_pipe(0)
     link.send({"result": system.describe_machine(login_uid)})

@@ -18,6 +18,7 @@ FOLDER_VARIABLES: Tuple[str, ...] = ()
 NO_FOLLOW = os.O_NOFOLLOW
 REMOVES_OPEN_FILES = True
 PIPE_BUFFER = select.PIPE_BUF
+INTERRUPTS = (signal.SIGINT, signal.SIGHUP)
 APART: Dict[str, Any] = {"start_new_session": True}  # for Popen: Ctrl-C does not reach the program
 
 _SET_PIPE_SIZE = 1031  # Python has the name from 3.10
@@ -109,11 +110,6 @@ def widen_pipe(descriptor: int) -> None:
     with contextlib.suppress(OSError):
         if sys.platform == "linux":
             fcntl.fcntl(descriptor, _SET_PIPE_SIZE, 1 << 20)
-
-
-def ignore_interrupts() -> None:
-    for number in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)  # programs would inherit SIG_IGN
 
 
 def kill(process: int) -> None:

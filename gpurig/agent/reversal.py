@@ -1,6 +1,5 @@
 """Reverts journalled changes by comparing states, so it is right after a crash at any point, and can be repeated."""
 
-import base64
 import contextlib
 import os
 import posixpath
@@ -14,7 +13,7 @@ from .journal import Journal, Run
 from .memo import SMALL_FILE
 from .running import refresh_loader
 from .staging import changing
-from .wire import Message
+from .wire import Message, to_base64
 
 
 def _fits(current: Optional[Message], recorded: Optional[Message]) -> bool:
@@ -179,4 +178,4 @@ def _small_content(path: str) -> Optional[str]:
     if os.stat(path).st_size > SMALL_FILE:
         return None
     with open(path, "rb") as file:
-        return base64.b64encode(file.read()).decode()
+        return to_base64(file.read())

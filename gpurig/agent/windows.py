@@ -24,6 +24,7 @@ FOLDER_VARIABLES: Tuple[str, ...] = ("APPDATA", "LOCALAPPDATA", "PROGRAMDATA", "
 NO_FOLLOW = 0
 REMOVES_OPEN_FILES = False
 PIPE_BUFFER = 1 << 20  # a write here always waits for the reader
+INTERRUPTS = (signal.SIGINT, signal.SIGBREAK)
 APART: Dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 _ADD_FILE, _SHARE_ALL, _OPENS_FOLDERS, _ACCESS_LIST = 2, 7, 0x02000000, 4
@@ -116,11 +117,6 @@ def _has_news(descriptor: int) -> bool:
 
 def widen_pipe(descriptor: int) -> None:
     """Its size is fixed."""
-
-
-def ignore_interrupts() -> None:
-    for number in (signal.SIGINT, signal.SIGBREAK):
-        signal.signal(number, lambda *_: None)
 
 
 def kill(process: int) -> None:
