@@ -1,6 +1,5 @@
 """Answers a batch of looks with the part of the file tree that they touched."""
 
-import contextlib
 import os
 import posixpath
 import stat
@@ -40,18 +39,22 @@ class Survey:
         self._nodes: Dict[str, Optional[Message]] = {"/": node_at("/")}
         self._listings: Dict[str, List[str]] = {}
         self._resolved: Dict[str, str] = {}
+        self._expansions: paths.Expansions = {}
 
     def answer(self, looks: List[Message]) -> Message:
         identities = {
             look["identity"]: system.identity(*look["identity"].split(" ", 1)) for look in looks if "identity" in look
         }
         for look in looks:
-            found = paths.expand(look["path"], self._names) if look.get("pattern") else [look["path"]]
-            for path in found:
-                with contextlib.suppress(paths.LinkLoop):  # the controller meets the same loop, and names it
+            wanted = look["path"]
+            is_wild = look.get("pattern") and paths.is_wild(wanted)
+            for path in paths.expand(wanted, self._names, self._expansions) if is_wild else [wanted]:
+                try:
                     self._study(self._physical(path), look)
                     if look.get("tree"):
                         self._walk(paths.resolve(path, self._link_target, follow=False))
+                except paths.LinkLoop:  # the controller meets the same loop, and names it
+                    continue
         return {"nodes": self._nodes, "listings": self._listings, "identities": identities}
 
     def _walk(self, top: str) -> None:
@@ -63,7 +66,8 @@ class Survey:
 
     def _node(self, path: str) -> Optional[Message]:
         if path not in self._nodes:
-            self._nodes[path] = node_at(path)
+            is_below_nothing = self._nodes.get(path.rpartition("/")[0], True) is None
+            self._nodes[path] = None if is_below_nothing else node_at(path)
         return self._nodes[path]
 
     def _link_target(self, path: str) -> Optional[str]:
@@ -93,10 +97,14 @@ class Survey:
 
     def _study(self, path: str, look: Message) -> None:
         node = self._node(path)
-        if node is None or node["kind"] != "file" or not ("details" in look or "search" in look):
+        if node is None or node["kind"] != "file":
             return
+        # Links lead many looks to the same file.
+        details = [each for each in look.get("details", ()) if not node.get(each.rpartition(" ")[2])]
+        pattern = "" if look.get("search") in node.get("matches", ()) else look.get("search", "")
         try:
-            self._read(path, node, look.get("details", []), look.get("search", ""))
+            if details or pattern:
+                self._read(path, node, details, pattern)
         except OSError as error:
             node["error"] = error.strerror
 

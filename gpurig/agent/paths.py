@@ -4,15 +4,15 @@ Paths have forward slashes. One of Windows starts with its root instead: C: or \
 """
 
 import functools
-import itertools
 import os
 import posixpath
-from typing import Callable, List, Optional, Tuple
+from typing import Callable, Dict, List, Optional, Tuple
 
 from .wire import Refused
 
 LinkTarget = Callable[[str], Optional[str]]
 Listing = Callable[[str], List[str]]  # of a folder, by any of its names
+Expansions = Dict[Tuple[str, str], List[str]]
 Status = Callable[[str], Optional[Tuple[int, int]]]  # the owner and mode
 
 _MOST_LINKS = 40
@@ -66,28 +66,27 @@ def is_wild(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern or "[" in pattern
 
 
-def expand(pattern: str, listing: Listing) -> List[str]:
-    """The paths that fit `pattern`. Parts without a wildcard are taken as they are, and may not exist."""
-    root, pattern = split_root(pattern)
-    found = [root]
-    for part, varies in _steps(pattern):
-        if varies:
-            found = [folder + "/" + name for folder in found for name in _fitting(folder, part, listing)]
-        else:
-            found = [folder + "/" + part for folder in found]
-        if not found:
-            break
-    return [path or "/" for path in found]
+def expand(pattern: str, listing: Listing, known: Expansions) -> List[str]:
+    """The paths that fit `pattern`. Parts without a wildcard are taken as they are, and may not exist.
+
+    Many patterns differ only after their last wildcard, so `known` is filled with what fits up to there.
+    """
+    above, wild, below = _around_last_wildcard(pattern)
+    if not wild:
+        return [above + below or "/"]
+    if (above, wild) not in known:
+        folders = expand(above, listing, known)
+        known[above, wild] = [_below(folder, name) for folder in folders for name in _fitting(folder, wild, listing)]
+    return [path + below for path in known[above, wild]]
 
 
 @functools.lru_cache(maxsize=4096)
-def _steps(pattern: str) -> List[Tuple[str, bool]]:
-    """Each part with whether it has a wildcard. Plain parts that follow each other are joined."""
-    steps: List[Tuple[str, bool]] = []
-    for varies, alike in itertools.groupby(_parts(pattern), is_wild):
-        parts = list(alike)
-        steps += [(part, True) for part in parts] if varies else [("/".join(parts), False)]
-    return steps
+def _around_last_wildcard(pattern: str) -> Tuple[str, str, str]:
+    root, pattern = split_root(pattern)
+    parts, below = _parts(pattern), ""
+    while parts and not is_wild(parts[-1]):
+        below = "/" + parts.pop() + below
+    return "/".join([root, *parts[:-1]]), "".join(parts[-1:]), below
 
 
 def astray(link: str, link_target: LinkTarget, status: Status) -> Optional[str]:
@@ -109,7 +108,7 @@ def refusal_of(link: str, end: str) -> str:
 
 def _fitting(folder: str, part: str, listing: Listing) -> List[str]:
     try:
-        names = listing(folder or "/")
+        names = listing(folder)
     except LinkLoop:
         return []
     start = part.partition("*")[0].partition("?")[0].partition("[")[0]
@@ -118,7 +117,7 @@ def _fitting(folder: str, part: str, listing: Listing) -> List[str]:
         import fnmatch  # slow, since it imports `re`
 
         return fnmatch.filter(names, part)
-    return [name for name in names if _fits_stars(name, part)]
+    return names if part == start + "*" else [name for name in names if _fits_stars(name, part)]
 
 
 def _fits_stars(name: str, pattern: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import field, replace
 from typing import Any, Literal
 
+from gpurig.agent.paths import Expansions
 from gpurig.planning.changes import Content, FileChange, Leaf, Link, MakeFolder, PlaceTree, Remove, Write
 from gpurig.planning.scope import Account
 from gpurig.records import frozen
@@ -45,6 +46,7 @@ class Overlay:
     def drop_shortcuts(self) -> None:
         """What the views have worked out, each by view and path. Working it out again consults the paths again."""
         self.resolved: dict[tuple[object, str], str] = {}
+        self.expansions: dict[object, Expansions] = {}
         self.empty: dict[tuple[object, str], bool] = {}
 
     def put(self, path: str, node: Node | None) -> None:

@@ -91,7 +91,7 @@ class View:
                         pending += [posixpath.join(each, name) for name in self._listing(each)]
             return found
 
-        return self._retrying(Look(top, tree=True), walk)
+        return self._retrying(walk, top, tree=True)
 
     def content(self, path: str) -> Content:
         """A file's bytes, to be written elsewhere."""
@@ -101,10 +101,10 @@ class View:
         return node.planned or Content(digest, node.size, host_file=physical)
 
     def resolve(self, path: str, follow: bool = True) -> str:
-        return self._retrying(Look(path), lambda: self._physical(path, follow))
+        return self._retrying(lambda: self._physical(path, follow), path)
 
     def node(self, path: str, follow: bool = True) -> Node | None:
-        return self._retrying(Look(path), lambda: self._node(self._physical(path, follow)))
+        return self._retrying(lambda: self._node(self._physical(path, follow)), path)
 
     def kind(self, path: str) -> str | None:
         """Of what the path leads to; None for nothing, a dangling link or a loop."""
@@ -115,11 +115,7 @@ class View:
         return None if node is None or (node.kind == "other" and node.error) else node.kind
 
     def glob(self, pattern: str) -> list[str]:
-        def expand() -> list[str]:
-            found = paths.expand(pattern, self._names)
-            return [path for path in found if self._exists(path)]
-
-        return self._retrying(Look(pattern, pattern=True), expand)
+        return self._retrying(lambda: list(filter(self._exists, self._expand(pattern))), pattern, pattern=True)
 
     def read(self, path: str) -> bytes | None:
         content: bytes | None = self._detail(Look(path, ("content",)), "content")
@@ -191,7 +187,7 @@ class View:
             for name, leaf in change.leaves.items():
                 self._overlay.put(f"{change.path}/{name}", of_leaf(leaf, top))
 
-    def _retrying(self, look: Look, compute: Callable[[], T]) -> T:
+    def _retrying(self, compute: Callable[[], T], path: str, pattern: bool = False, tree: bool = False) -> T:
         while True:
             try:
                 return compute()
@@ -201,13 +197,14 @@ class View:
                 # The whole path comes in one answer, unless a planned link leads where the host's does not.
                 if miss.look in self._asked:
                     raise TaskError(f"The host gave no answer about {miss.look.path}.") from None
+                look = Look(path, pattern=pattern, tree=tree)
                 self._ask([look] if look not in self._asked else [miss.look])
 
     def _knows(self, look: Look) -> bool:
         if look.identity or look.tree:
             return False
         try:
-            found = paths.expand(look.path, self._names) if look.pattern else [look.path]
+            found = self._expand(look.path) if look.pattern else [look.path]
             nodes = [self._node(self._physical(path, True)) for path in found]
         except _Miss:
             return False
@@ -217,7 +214,10 @@ class View:
         return all(node is None or node.kind != "file" or node.planned or needed <= set(node.details) for node in nodes)
 
     def _ask(self, looks: list[Look]) -> None:
-        answer = self._fetch(looks)
+        self.learn(looks, self._fetch(looks))
+
+    def learn(self, looks: list[Look], answer: Mapping[str, Any]) -> None:
+        """Takes in the host's answer to the looks."""
         self._asked.update(looks)
         self._identities.update(answer["identities"])
         for folder, names in answer["listings"].items():
@@ -285,6 +285,9 @@ class View:
             self._overlay.resolved[self, path] = known
         return known
 
+    def _expand(self, pattern: str) -> list[str]:
+        return paths.expand(pattern, self._names, self._overlay.expansions.setdefault(self, {}))
+
     def _names(self, folder: str) -> list[str]:
         return self._listing(self._folder(folder))
 
@@ -299,8 +302,10 @@ class View:
         return sorted(names)
 
     def _detail(self, look: Look, key: str) -> Any:
-        self.prefetch([look])
-        physical, node = self.resolve(look.path), self.node(look.path)
+        if look not in self._asked:
+            self.prefetch([look])
+        physical = self.resolve(look.path)
+        node = self._retrying(lambda: self._node(physical), look.path)
         if node is None:
             return None
         if node.planned:

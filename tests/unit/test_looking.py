@@ -1,6 +1,9 @@
 """The agent's quick ways of looking give what the standard library gives."""
 
+import base64
 import fnmatch
+import glob
+import hashlib
 import json
 import os
 import subprocess
@@ -51,7 +54,39 @@ def test_json_does_without_the_accelerator(monkeypatch):
 @given(st.text("ab.*?[]", min_size=1, max_size=6).filter(paths.is_wild), st.lists(st.text("ab.[\n", min_size=1)))
 def test_a_pattern_fits_what_fnmatch_finds(pattern, names):
     shown = [name for name in names if pattern.startswith(".") or not name.startswith(".")]
-    assert paths.expand(f"/{pattern}", lambda folder: names) == [f"/{each}" for each in fnmatch.filter(shown, pattern)]
+    found = paths.expand(f"/{pattern}", lambda folder: names, {})
+    assert found == [f"/{each}" for each in fnmatch.filter(shown, pattern)]
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    top = tmp_path_factory.mktemp("tree")
+    for folder in ("a/a/b", "a/ab", "b/.a/a", "ab/b/ab"):
+        (top / folder).mkdir(parents=True)
+    (top / "b/a").symlink_to("../a")
+    (top / "a/b").touch()
+    return top
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "b", "*", "a*", "?b", ".*"]), min_size=1, max_size=4), max_size=6))
+def test_patterns_that_share_their_work_fit_what_glob_finds(tree, patterns):
+    known = {}
+    for parts in patterns:
+        pattern = "/".join([str(tree), *parts])
+        found = paths.expand(pattern, lambda folder: os.listdir(folder) if os.path.isdir(folder) else [], known)
+        assert sorted(filter(os.path.lexists, found)) == sorted(glob.glob(pattern))
+
+
+def test_looks_that_links_lead_to_one_file_each_get_their_answer(tmp_path):
+    (tmp_path / "file").write_text("v9 w3")
+    (tmp_path / "link").symlink_to("file")
+    looks = [
+        {"path": str(tmp_path / "file"), "details": ["sha256"], "search": "v[0-9]"},
+        {"path": str(tmp_path / "link"), "details": ["sha256", "content"], "search": "w[0-9]"},
+    ]
+    node = Survey(Memo(str(tmp_path))).answer(looks)["nodes"][str(tmp_path / "file")]
+    assert node["matches"] == {"v[0-9]": ["v9"], "w[0-9]": ["w3"]}
+    assert (node["sha256"], base64.b64decode(node["content"])) == (hashlib.sha256(b"v9 w3").hexdigest(), b"v9 w3")
 
 
 def _search(state, path):

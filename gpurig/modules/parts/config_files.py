@@ -1,5 +1,6 @@
 """Reads and edits the configuration files of pip, uv and conda through the view."""
 
+import functools
 import itertools
 import posixpath
 import re
@@ -21,7 +22,12 @@ from gpurig.text import NotText, Text, decode
 
 
 def looks(patterns: Iterable[str]) -> list[Look]:
-    return [Look(pattern, ("content",), pattern=True) for pattern in patterns]
+    return list(map(_look, patterns))
+
+
+@functools.lru_cache(maxsize=4096)  # each task on each host asks much the same
+def _look(pattern: str) -> Look:
+    return Look(pattern, ("content",), pattern=True)
 
 
 def existing(host: Host, patterns: Iterable[str]) -> list[str]:

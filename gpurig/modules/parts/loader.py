@@ -12,7 +12,7 @@ from gpurig.planning.view import Look
 from gpurig.resources import render
 
 _CONFIGURATION = ("/etc/ld.so.conf", "/etc/ld.so.conf.d/*.conf")
-_CACHED = r"(?<=\x00)/[^\x00]*/lib(?:cudart|cudnn|nccl)[^\x00/]*(?=\x00)"
+_CACHED = r"/(?<=\x00/)[^\x00]*/lib(?:cudart|cudnn|nccl)[^\x00/]*(?=\x00)"  # a plain start is found quickly
 
 
 def hints(host: Host) -> Iterator[Look]:
