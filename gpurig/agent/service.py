@@ -31,6 +31,8 @@ class Service:
             if not request["read_only"] and request["state"] in self._memos:
                 self._memos[request["state"]].save()
         self._link.send(reply)
+        if request["op"] == "look" and not request["read_only"] and not os.path.isdir(request["state"]):
+            _import_for_changes()
 
     def close(self) -> None:
         for journal in self._journals.values():
@@ -39,6 +41,9 @@ class Service:
 
     def _look(self, request: Message) -> Message:
         return Survey(self._memo(request)).answer(request["looks"])
+
+    def _confirm(self, request: Message) -> Message:
+        return dict(outcomes=[self._run(program) for program in request["programs"]], **self._look(request))
 
     def _account(self, request: Message) -> Message:
         found = system.account(request["name"])
@@ -170,6 +175,13 @@ def _physical(state: str) -> str:
         return target(path)
 
     return paths.resolve(state, trusted_target)
+
+
+def _import_for_changes() -> None:
+    """A host without a journal is likely to be changed, and has time to spare while its plan is made."""
+    for name in ("hashlib", "subprocess"):
+        with contextlib.suppress(ImportError):  # a request that needs it will say so
+            __import__(name)
 
 
 def describe_failure(error: Exception) -> Message:

@@ -10,7 +10,7 @@ from gpurig.engine.planner import HIDDEN, Bound, Planned, Planner
 from gpurig.engine.recorder import Recorder
 from gpurig.engine.results import HostResult
 from gpurig.engine.session import AgentError, LinkLost, Session
-from gpurig.engine.supplies import NotInPlace, run_program
+from gpurig.engine.supplies import NotInPlace
 from gpurig.errors import GpurigError, NotCovered, RebootNeeded, TaskError
 from gpurig.inputs.variables import NotKnownYet
 from gpurig.planning.changes import Action, Outcome
@@ -183,11 +183,15 @@ class Batches:
 
     def _verify(self, batch: list[Planned]) -> None:
         self._options.progress.step(self._result.name, "checking")
-        for planned in batch:
-            for each in planned.confirmations:
-                each.judge(run_program(self._session, planned.bound.scope, each.program, planned.bound.environment))
         self._observer.forget()
-        self._prefetch(each.bound for each in batch)
+        asked = [(each, planned.bound) for planned in batch for each in planned.confirmations]
+        outcomes = self._observer.confirm(
+            batch[0].bound.scope,
+            [each.program.within(bound.environment) for each, bound in asked],
+            [look for each in batch for look in self._planner.hints(each.bound)],
+        )
+        for (each, _), outcome in zip(asked, outcomes, strict=True):
+            each.judge(outcome)
         changed_later: set[str] = set()
         for planned in reversed(batch):
             if not changed_later & planned.consulted:

@@ -12,7 +12,7 @@ from gpurig.engine.session import Session
 from gpurig.engine.supplies import TaskSupplies
 from gpurig.errors import TaskError
 from gpurig.inputs.assignment import ScopeFlags
-from gpurig.planning.changes import Content
+from gpurig.planning.changes import Content, Outcome, Program
 from gpurig.planning.host import Host, absolute_path
 from gpurig.planning.overlay import Overlay
 from gpurig.planning.scope import Account, Scope
@@ -89,6 +89,15 @@ class Observer:
         self.overlay.keep_only(0)
         for view in self._views.values():
             view.forget()
+
+    def confirm(self, scope: Scope, programs: list[Program], looks: list[Look]) -> list[Outcome]:
+        """Runs the programs and then looks, in one round trip."""
+        if not programs and not looks:
+            return []
+        wishes = [_wish(look, self._options.diff) for look in dict.fromkeys(looks)]
+        answer = self._session.request("confirm", scope, programs=list(map(vars, programs)), looks=wishes)
+        self.view(scope).learn(looks, answer)
+        return [Outcome(**each) for each in answer["outcomes"]]
 
     def _fetch(self, scope: Scope, looks: list[Look]) -> dict[str, Any]:
         return self._session.request("look", scope, looks=[_wish(look, self._options.diff) for look in looks])

@@ -21,6 +21,8 @@ UPLOAD_SILENCES = 5  # the agent reads nothing while a slow disk syncs the previ
 LOOK_SILENCES = 60  # it says that it is alive even while a dead mount holds it
 LONGEST_LINE = 4096
 
+_SEEN = {"nodes", "listings", "identities"}
+_ANSWERS_TO_LOOKS = {"look": _SEEN, "confirm": _SEEN | {"outcomes"}}
 _GARBAGE = "The host sent something that is not the agent's answer."
 
 
@@ -75,7 +77,7 @@ class Session:
         context = {"op": operation, "user": vars(scope.account), "state": scope.journal, "read_only": self._read_only}
         self._is_in_step = False
         self._send(context | {"silence": self._silence} | fields)
-        return self._answer(uploads, only_looks=operation == "look")
+        return self._answer(uploads, operation)
 
     def unlock(self) -> None:
         if self._holds_lock:
@@ -102,11 +104,12 @@ class Session:
                 if not closed.is_set():
                     self._pipe.send(wire.PULSE, self._silence)
 
-    def _answer(self, uploads: Sequence[Content], only_looks: bool = False) -> wire.Message:
-        beats = 0
+    def _answer(self, uploads: Sequence[Content], operation: str = "") -> wire.Message:
+        beats, keys = 0, _ANSWERS_TO_LOOKS.get(operation)
         while "event" in (message := self._receive()):
-            if only_looks:
-                self._progress.check()
+            if keys:
+                if operation == "look":  # a confirmation is part of the change in hand
+                    self._progress.check()
                 if (beats := beats + 1) > LOOK_SILENCES * wire.BEATS:
                     raise self._broken("The host does not finish looking at its files. Does a mount hang there?")
             elif message["event"] == "upload":
@@ -128,7 +131,7 @@ class Session:
         if "error" in message:
             raise AgentError(message)
         result = message["result"]
-        if not isinstance(result, dict) or (only_looks and result.keys() != {"nodes", "listings", "identities"}):
+        if not isinstance(result, dict) or (keys and result.keys() != keys):
             raise self._broken(_GARBAGE)
         return result
 

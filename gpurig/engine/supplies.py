@@ -39,8 +39,7 @@ class NotInPlace(TaskError):
 def run_program(
     session: Session, scope: Scope, program: Program, environment: Mapping[str, str | None], live: bool = False
 ) -> Outcome:
-    merged = replace(program, environment={**environment, **program.environment})
-    return Outcome(**session.request("run", scope, live=live, **vars(merged)))
+    return Outcome(**session.request("run", scope, live=live, **vars(program.within(environment))))
 
 
 @frozen

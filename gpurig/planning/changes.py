@@ -4,7 +4,7 @@ import hashlib
 import shlex
 import signal
 from collections.abc import Callable, Generator, Iterator, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any, ClassVar
 
 from gpurig.records import frozen
@@ -145,6 +145,10 @@ class Program:
     stdin: str | None = None
     expand: bool = False  # $NAME and ~ in the arguments
     umask: int | None = None
+
+    def within(self, environment: Mapping[str, str | None]) -> "Program":
+        """Its own variables win."""
+        return replace(self, environment={**environment, **self.environment})
 
 
 @frozen

@@ -14,7 +14,7 @@ from tests.support import packages, real
 from tests.support.gpu import program
 from tests.support.hosts import PASSWORD, until
 from tests.support.line import Line
-from tests.support.standins import cudnn_files, pack, toolkit
+from tests.support.standins import compiled, cudnn_files, pack, toolkit
 
 WRITE = {"copy": {"dest": "/srv/file", "content": "new"}}
 WAIT = {"shell": "touch /run/waiting; until [ -e /run/go ]; do sleep 0.05; done"}
@@ -76,6 +76,21 @@ def test_ctrl_c_on_a_fleet(gpurig, lab):
     assert process.returncode == 130 and "node[1-2]: failed" in shown and "node3: skipped" in shown
     assert [host.root("ls /srv") for host in hosts] == [""] * 3
     assert gpurig("apply", "play.yml", *lab.flags, "--limit", "@failed", "--json").statuses == ["changed"] * 3
+
+
+def test_ctrl_c_while_a_library_is_tried_still_takes_a_wrong_one_back(gpurig, lab, host, tmp_path):
+    lingers = f'#include <stdlib.h>\nlong cudnnGetVersion(void) {{ system("{WAIT["shell"]}; sleep 2"); return 8100; }}'
+    files = cudnn_files("8.9.7") | {"cuda/lib64/libcudnn.so.8.9.7": compiled("libcudnn.so.8", lingers)}
+    before = host.snapshot()
+    # With this timeout the agent's signs of life come once a second, so one follows the interrupt.
+    flags = inventory(gpurig, lab, "ansible_timeout=3")
+    process = gpurig.start("setup-gpu-host", *flags, "--cudnn", pack(tmp_path / "wrong", files))
+    until(host.path("/run/waiting").exists)
+    process.send_signal(signal.SIGINT)
+    assert any("Ctrl-C again" in line for line in process.stderr)
+    host.write("/run/go", "")
+    assert "The changes were taken back." in process.communicate()[0]
+    assert (process.returncode, host.snapshot()) == (130, before)
 
 
 def test_a_wrong_sudo_password_is_tried_once_on_two_hosts(gpurig, lab):

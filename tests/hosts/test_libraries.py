@@ -247,7 +247,7 @@ def test_a_version_takes_the_newest_fitting_wheel_of_a_private_index(gpurig, hos
     ).changes
 
 
-def test_a_rerun_of_the_standard_playbook_takes_few_round_trips(gpurig, host, archive):
+def test_the_standard_playbook_takes_few_round_trips(gpurig, host, archive):
     toolkit(host.path("/usr/local/cuda-12.4"), "12.4.1")
     playbook = gpurig.playbook(
         {"pip_config": {"index_url": "https://mirror.example.org/pypi/simple"}},
@@ -256,9 +256,8 @@ def test_a_rerun_of_the_standard_playbook_takes_few_round_trips(gpurig, host, ar
         {"cudnn": {"source": archive("9.1.0").name}},
         become=True,
     )
-    gpurig("apply", playbook, *host.flags)
-    rerun = gpurig("apply", playbook, *host.flags, "--json").host
-    assert (rerun["status"], rerun["round_trips"]) == ("ok", 2)
+    runs = [gpurig("apply", playbook, *host.flags, "--json").host for _ in range(2)]
+    assert [(run["status"], run["round_trips"]) for run in runs] == [("changed", 5), ("ok", 2)]
 
 
 def test_deep_headers_of_the_previous_nccl_go(gpurig, host, tmp_path):
