@@ -52,8 +52,8 @@ def probe(name: str) -> str:
 
 
 def said(outcome: Outcome, word: str = "result") -> Any:
-    """What a probe last wrote after `gpurig-WORD`; None if it never got there."""
+    """What a probe last wrote after `gpurig-WORD`; None if it never got there. A library may have begun the line."""
     try:
-        return json.loads(re.findall(rf"(?m)^gpurig-{word} (.*)", outcome.stdout)[-1])
+        return json.loads(re.findall(rf"gpurig-{word} (.*)", outcome.stdout)[-1])
     except (IndexError, ValueError):
         return None

@@ -183,7 +183,14 @@ REFUSED = {
             **cudnn_files("8.9.7"),
             REAL_FILE: compiled("libcudnn.so.8", "void abort(); void cudnnGetVersion() { abort(); }"),
         },
-        "Aborted",
+        "cuDNN does not load. The program died: Aborted.",
+    ),
+    "a library that exits": (
+        lambda: {
+            **cudnn_files("8.9.7"),
+            REAL_FILE: compiled("libcudnn.so.8", "void exit(int); void cudnnGetVersion() { exit(3); }"),
+        },
+        "cuDNN does not load. The program exited with 3.",
     ),
     "a library under another's name": (
         lambda: {**cudnn_files("8.9.7"), REAL_FILE: cudnn_library("8.1.0")},
@@ -202,6 +209,12 @@ def test_a_wrong_build_leaves_the_working_one(gpurig, host, tmp_path, archive, f
     assert (reason in failed["error"], failed["changes"]) == (True, []), failed
     assert host.snapshot() == before
     assert host.login(CUDNN) == "90100"
+
+
+def test_a_library_may_print_half_a_line(gpurig, host, tmp_path):
+    code = '#include <unistd.h>\nlong cudnnGetVersion(void) { write(1, "log: ", 5); return 8907; }'
+    files = cudnn_files("8.9.7") | {REAL_FILE: compiled("libcudnn.so.8", code)}
+    assert gpurig.setup(*host.flags, "--cudnn", pack(tmp_path / "noisy", files)).statuses == ["changed"]
 
 
 def test_damage_on_the_host_or_on_the_way_is_refused(gpurig, host, server):

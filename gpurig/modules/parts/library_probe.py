@@ -28,7 +28,8 @@ def program(host: Host, name: str, folders: list[str]) -> Program:
 
 def loaded(title: str, decode: Callable[[int], str], outcome: Outcome) -> Loaded:
     if not isinstance(found := programs.said(outcome), dict):
-        crash = f" The program died: {signal.strsignal(-outcome.code)}." if outcome.code < 0 else ""
-        raise TaskError(f"{title} does not load: {outcome.last_lines().rstrip('.')}.{crash}")
+        said = outcome.last_lines().rstrip(".")
+        ending = f"died: {signal.strsignal(-outcome.code)}" if outcome.code < 0 else "" if said else outcome.ending
+        raise TaskError(f"{title} does not load{said and f': {said}'}.{ending and f' The program {ending}.'}")
     number, runtime = found["number"], found["cuda"]
     return Loaded(decode(number) if number > 0 else None, cuda.decode(runtime) if runtime > 0 else None, found["path"])
