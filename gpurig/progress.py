@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Sequence
 
-from gpurig.errors import TaskError
+from gpurig.errors import GpurigError
 
 
-class Interrupted(TaskError):
+class Interrupted(GpurigError):
+    """Not a TaskError, which modules may take for an answer, as that a file cannot be read."""
+
     def __init__(self) -> None:
         super().__init__("Interrupted. No change was left half made; run the same command to finish.")
 

@@ -177,11 +177,12 @@ class Invocation:
             fleet.unfinished.update({host.target.name: True for host in job.hosts})  # in case the run is killed
         report = runs.apply(job, store, title, options)
         code = self.show(report := replace(report, hosts=(*report.hosts, *unplanned)))
+        is_unfinished = {host.name: bool(host.error or host.was_left_out) for host in report.hosts}
         if is_listed:
-            fleet.unfinished.update({host.name: bool(host.error or host.was_left_out) for host in report.hosts})
+            fleet.unfinished.update(is_unfinished)
         if not (self.values.json or report.check):
             show_next_steps(report, self.suggestions.undo)
-            if code and is_listed and len(fleet.inventory.hosts) > 1:
+            if any(is_unfinished.values()) and is_listed and len(fleet.inventory.hosts) > 1:
                 say(sys.stdout, f"To retry the hosts that did not finish, run it again with --limit {unfinished.WORD}")
         return code
 

@@ -19,6 +19,7 @@ from gpurig.inputs.playbook import load_playbook
 from gpurig.locks import lockfile
 from gpurig.locks.lockfile import Lock
 from gpurig.outputs import replacing
+from gpurig.progress import Interrupted
 from gpurig.report import documents, locks
 from gpurig.report.console import say
 
@@ -96,6 +97,6 @@ def fail(invocation: Invocation, error: GpurigError) -> int:
     if isinstance(error, InputError):
         raise error
     say(sys.stderr, f"error: {error}", "red")
-    if isinstance(error, TaskError) and invocation.values.json:
+    if isinstance(error, TaskError | Interrupted) and invocation.values.json:
         documents.write(sys.stdout, {"hosts": {}, "errors": [{"source": None, "line": None, "message": str(error)}]})
     return error.code if isinstance(error, NotDescribed) else 2

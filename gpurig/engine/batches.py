@@ -63,7 +63,7 @@ class Batches:
             if batch:
                 self._commit(batch)
             return
-        except TaskError as error:
+        except (TaskError, LinkLost, Interrupted) as error:
             if isinstance(error, FATAL) or len(batch) == 1 or batch[0].bound.task.module.family == "stack":
                 raise self._failure(batch, error) from None
         # One by one, to find the task that is to blame, and to let those before it take effect as in Ansible.
@@ -71,7 +71,7 @@ class Batches:
             try:
                 if (planned := self._plan(earlier.bound)).records:
                     self._commit([planned])
-            except TaskError as error:
+            except (TaskError, LinkLost, Interrupted) as error:
                 raise self._failure([earlier], error) from None
 
     def abandon(self) -> None:
@@ -99,7 +99,7 @@ class Batches:
         is_alike = first.scope == bound.scope and first.task.module.family == bound.task.module.family
         return is_alike and not bound.stands_alone
 
-    def _failure(self, batch: list[Planned], error: TaskError) -> EarlierTaskFailed:
+    def _failure(self, batch: list[Planned], error: GpurigError) -> EarlierTaskFailed:
         """Later tasks were planned as if these had been done, so they have not run."""
         said = str(error) if isinstance(error, FATAL) else batch[0].bound.blame(error)
         for planned in batch:
@@ -171,8 +171,9 @@ class Batches:
                 if not batch:  # another run has done the same work meanwhile
                     return None
         try:
-            self._verify(batch)
-        except LinkLost:
+            with self._session.finishing():
+                self._verify(batch)
+        except (LinkLost, Interrupted):
             self._report(batch)
             raise
         except TaskError as error:

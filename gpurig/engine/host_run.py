@@ -245,7 +245,7 @@ class HostRun:
         programs = 0
         for task in itertools.chain([current], (each for each in later if each.module.family != "inert")):
             variables = self._assignment.for_task(task, self._variables)
-            with contextlib.suppress(GpurigError, NotKnownYet):
+            with contextlib.suppress(InputError, TaskError, NotKnownYet):
                 turns = turns_left if task is current else binding.loop(task, variables)
                 for turn in [{}] if turns is None else turns:
                     bound = self._bind(task, variables.with_given(**turn), TaskResult(task.name, "ok"))

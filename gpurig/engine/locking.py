@@ -18,7 +18,6 @@ from gpurig.locks.description import Description
 from gpurig.locks.foresight import Turn
 from gpurig.locks.lockfile import Entry, Lock, Platform
 from gpurig.locks.matching import Match
-from gpurig.progress import Interrupted
 from gpurig.sources import portable
 from gpurig.sources.store import Store
 
@@ -78,8 +77,6 @@ class Locking:
         for turn in foresight.foresee(host.assignments, _facts_of(description), learned, **self._given):
             try:
                 fields = None if turn.task.module.name in self._mirrors else rehearsal.take(turn)
-            except Interrupted:
-                raise
             except TaskError as error:
                 raise TaskError(f"{turn.task.place}: {turn.title}: {error}") from None
             if fields and "register" in turn.task.body and not {"loop", "with_items"} & turn.task.body.keys():

@@ -16,7 +16,6 @@ from gpurig.locks.recording import Environment, Recording
 from gpurig.modules import MODULES, conda_config
 from gpurig.planning.changes import Notice, Result
 from gpurig.planning.host import Package
-from gpurig.progress import Interrupted
 from gpurig.sources.store import Store, Supplier
 
 _SYSTEM_PACKAGES = "it takes packages from the hosts' own repositories"
@@ -60,8 +59,6 @@ class Rehearsal:
             files = entry.conda_files if entry else self._store.conda_files(request)
             if self._match:
                 self._store.conda_tree(files, request, "/")
-        except Interrupted:
-            raise
         except TaskError as error:
             if self._match:
                 said = f"Python {self._description.python} cannot run a bundle, so a newer one must be carried."

@@ -4,14 +4,14 @@ import contextlib
 import io
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from gpurig.agent import contents, wire
 from gpurig.connections import payload
 from gpurig.connections.pipe import Pipe
 from gpurig.connections.target import Target
-from gpurig.errors import TaskError, TimedOut
+from gpurig.errors import GpurigError, TaskError, TimedOut
 from gpurig.planning.changes import Content
 from gpurig.planning.host import Machine
 from gpurig.planning.scope import Account, Scope
@@ -33,8 +33,8 @@ class AgentError(TaskError):
         self.trace: str | None = reply.get("trace")
 
 
-class LinkLost(TaskError):
-    pass
+class LinkLost(GpurigError):
+    """Not a TaskError: whoever went on after it would take a late answer for that to the next request."""
 
 
 class Session:
@@ -45,7 +45,7 @@ class Session:
         self.name, self.is_local, self._silence = target.name, target.transport == "local", target.silence
         self._connect, self._progress, self._read_only = connect, progress, read_only
         self.round_trips, self.may_have_changed = 0, False
-        self._sending = threading.Lock()
+        self._sending, self._is_finishing = threading.Lock(), False
         self._start()
 
     def reconnect(self) -> None:
@@ -79,6 +79,15 @@ class Session:
         self._send(context | {"silence": self._silence} | fields)
         return self._answer(uploads, operation)
 
+    @contextlib.contextmanager
+    def finishing(self) -> Iterator[None]:
+        """Meanwhile Ctrl-C cuts no request short, since each is part of the change in hand."""
+        self._is_finishing = True
+        try:
+            yield
+        finally:
+            self._is_finishing = False
+
     def unlock(self) -> None:
         if self._holds_lock:
             self.round_trips += 1
@@ -90,7 +99,7 @@ class Session:
         if self._closed.is_set():
             return
         if self._holds_lock and self._is_in_step:  # wait until the lock is free and the journal tidy
-            with contextlib.suppress(TaskError):
+            with contextlib.suppress(GpurigError):
                 self._send({"op": "end"})
                 self._answer(())
         with self._sending:
@@ -108,8 +117,7 @@ class Session:
         beats, keys = 0, _ANSWERS_TO_LOOKS.get(operation)
         while "event" in (message := self._receive()):
             if keys:
-                if operation == "look":  # a confirmation is part of the change in hand
-                    self._progress.check()
+                self._check_interrupt()
                 if (beats := beats + 1) > LOOK_SILENCES * wire.BEATS:
                     raise self._broken("The host does not finish looking at its files. Does a mount hang there?")
             elif message["event"] == "upload":
@@ -120,7 +128,7 @@ class Session:
                 self._progress.check()
             elif message["event"] == "transfer":
                 self._progress.transfer(self.name, str(message["label"]), message["done"], message["total"])
-                self._progress.check()
+                self._check_interrupt()
             elif message["event"] == "output":
                 self._show(str(message.get("text")))
         if self._partial_line:
@@ -134,6 +142,10 @@ class Session:
         if not isinstance(result, dict) or (keys and result.keys() != keys):
             raise self._broken(_GARBAGE)
         return result
+
+    def _check_interrupt(self) -> None:
+        if not self._is_finishing:
+            self._progress.check()
 
     def _show(self, text: str) -> None:
         *lines, partial = re.split(r"\r\n?|\n", self._partial_line + text)

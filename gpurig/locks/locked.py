@@ -11,7 +11,6 @@ from gpurig.locks.lockfile import Entry, File, Lock
 from gpurig.locks.recording import download_name, local_file, opened
 from gpurig.planning.changes import Leaf
 from gpurig.planning.host import CondaRequest, Index, Member, Package, PackageRequest, Source, Wheel
-from gpurig.progress import Interrupted
 from gpurig.sources.store import Store
 
 _NOWHERE = "lock:///"  # a wheel's place is looked up only if the cache lacks it
@@ -72,8 +71,6 @@ class LockedTask:
         for index in indexes:
             try:
                 listed = self._store.listing(file.project, index)
-            except Interrupted:
-                raise
             except TaskError as error:
                 failures.append(str(error))
                 continue

@@ -23,7 +23,7 @@ from gpurig.agent.fetching import checksum_of
 from gpurig.catalog.versions import numbers
 from gpurig.errors import TaskError
 from gpurig.planning.host import Index, Member, Package, PackageRequest, Source, Wheel
-from gpurig.progress import Interrupted, Progress
+from gpurig.progress import Progress
 from gpurig.records import frozen
 
 MOST_ROUNDS = 3000
@@ -241,8 +241,6 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
                     self._path(Source(f"{package.source.location}.metadata", index=package.source.index)), "rb"
                 ) as file:
                     return file.read()
-            except Interrupted:
-                raise
             except TaskError:  # some mirrors copy the promise and not the file
                 pass
         with (

@@ -20,7 +20,7 @@ from gpurig.errors import TaskError
 from gpurig.places import user_cache
 from gpurig.planning.changes import Leaf
 from gpurig.planning.host import CondaRequest, Index, Member, Package, PackageRequest, Source, Wheel
-from gpurig.progress import Progress
+from gpurig.progress import Interrupted, Progress
 from gpurig.sources.plain_files import PlainFiles
 
 T = TypeVar("T")
@@ -129,13 +129,15 @@ class Store:
             if key not in self._results:
                 try:
                     self._results[key] = work()
-                except (TaskError, Refused) as error:
-                    self._results[key] = error if isinstance(error, TaskError) else TaskError(str(error))
+                except (TaskError, Interrupted) as error:
+                    self._results[key] = error
+                except Refused as error:
+                    self._results[key] = TaskError(str(error))
                 except OSError as error:
                     self._results[key] = TaskError(f"{error.filename or self._cache}: {error.strerror or error}.")
                 finally:
                     self._progress.finish(Progress.CONTROLLER)
-        if isinstance(result := self._results[key], TaskError):
+        if isinstance(result := self._results[key], Exception):
             raise result
         return result  # type: ignore[no-any-return]
 

@@ -1,11 +1,14 @@
 """Links, hosts and controllers that are unusual or unwell."""
 
 import contextlib
+import fcntl
+import hashlib
 import os
 import resource
 import signal
 import socket
 import threading
+import time
 
 import pytest
 
@@ -14,7 +17,7 @@ from tests.support import packages, real
 from tests.support.gpu import program
 from tests.support.hosts import PASSWORD, until
 from tests.support.line import Line
-from tests.support.standins import compiled, cudnn_files, pack, toolkit
+from tests.support.standins import compiled, cudnn_files, lay_out, pack, toolkit
 
 WRITE = {"copy": {"dest": "/srv/file", "content": "new"}}
 WAIT = {"shell": "touch /run/waiting; until [ -e /run/go ]; do sleep 0.05; done"}
@@ -24,6 +27,12 @@ clients = pytest.mark.parametrize("client", ["paramiko", "ssh"])
 def inventory(gpurig, lab, variables):
     (gpurig.folder / "hosts").write_text("".join(f"{host.name} {variables}\n" for host in lab.hosts))
     return ["-i", "hosts", "--ssh-config", lab.ssh_config]
+
+
+def lingering_cudnn(number, top="cuda"):
+    """It waits to be let go before it tells its version."""
+    code = f'#include <stdlib.h>\nlong cudnnGetVersion(void) {{ system("{WAIT["shell"]}; sleep 2"); return {number}; }}'
+    return cudnn_files("8.9.7", top) | {f"{top}/lib64/libcudnn.so.8.9.7": compiled("libcudnn.so.8", code)}
 
 
 @clients
@@ -37,6 +46,23 @@ def test_a_link_that_falls_silent_ends_the_run_and_frees_the_lock(gpurig, lab, h
         assert "silent for 8 s" in process.communicate()[0] and process.returncode == 2
         gpurig("undo", *host.flags)
     assert not host.path("/srv/file").exists()
+
+
+@pytest.mark.parametrize("command", ["apply", "drift"])
+def test_a_lost_link_is_not_taken_for_a_broken_library_or_python(gpurig, lab, host, server, command):
+    lay_out(host.path("/usr/local"), lingering_cudnn(8907, "cuda-12.4"))
+    toolkit(host.path("/usr/local/cuda-12.4"), "12.4.1")
+    program(
+        host.path("/usr/local/bin/python3"),
+        f'case "$*" in *sysconfig*) {WAIT["shell"]};; esac; exec /usr/bin/python3 "$@"',
+    )
+    host.write("/etc/pip.conf", f"[global]\nindex-url = {server.url}/simple\n")
+    playbook = gpurig.playbook({"cuda": {"version": "12.4"}}, {"cudnn": {"version": "8"}}, become=True)
+    with contextlib.closing(Line(lab)) as line:
+        process = gpurig.start(command, playbook if command == "apply" else "--become", *host.flags)
+        until(host.path("/run/waiting").exists)
+        line.cut()
+        assert "The connection was lost" in process.communicate()[0] and process.returncode == 2
 
 
 def test_an_upload_into_a_silent_link_ends(gpurig, lab, host):
@@ -78,19 +104,49 @@ def test_ctrl_c_on_a_fleet(gpurig, lab):
     assert gpurig("apply", "play.yml", *lab.flags, "--limit", "@failed", "--json").statuses == ["changed"] * 3
 
 
+def test_ctrl_c_in_the_last_task_leaves_nothing_to_retry(gpurig, lab):
+    hosts = lab.start(2)
+    process = gpurig.start("apply", gpurig.playbook(WAIT, become=True), *lab.flags)
+    until(lambda: all(host.path("/run/waiting").exists() for host in hosts))
+    process.send_signal(signal.SIGINT)
+    assert any("Ctrl-C again" in line for line in process.stderr)
+    for host in hosts:
+        host.write("/run/go", "")
+    shown = process.communicate()[0]
+    assert process.returncode == 130 and "node[1-2]: changed" in shown and "@failed" not in shown
+
+
 def test_ctrl_c_while_a_library_is_tried_still_takes_a_wrong_one_back(gpurig, lab, host, tmp_path):
-    lingers = f'#include <stdlib.h>\nlong cudnnGetVersion(void) {{ system("{WAIT["shell"]}; sleep 2"); return 8100; }}'
-    files = cudnn_files("8.9.7") | {"cuda/lib64/libcudnn.so.8.9.7": compiled("libcudnn.so.8", lingers)}
     before = host.snapshot()
     # With this timeout the agent's signs of life come once a second, so one follows the interrupt.
     flags = inventory(gpurig, lab, "ansible_timeout=3")
-    process = gpurig.start("setup-gpu-host", *flags, "--cudnn", pack(tmp_path / "wrong", files))
+    process = gpurig.start("setup-gpu-host", *flags, "--cudnn", pack(tmp_path / "wrong", lingering_cudnn(8100)))
     until(host.path("/run/waiting").exists)
     process.send_signal(signal.SIGINT)
     assert any("Ctrl-C again" in line for line in process.stderr)
     host.write("/run/go", "")
     assert "The changes were taken back." in process.communicate()[0]
     assert (process.returncode, host.snapshot()) == (130, before)
+
+
+def test_ctrl_c_in_a_slow_second_look_keeps_a_right_library(gpurig, lab, host, tmp_path):
+    archive = pack(tmp_path / "right", lingering_cudnn(8907)).read_bytes()
+    host.write("/srv/cudnn.tgz", archive)
+    task = {"source": "/srv/cudnn.tgz", "remote_src": True, "checksum": f"sha256:{hashlib.sha256(archive).hexdigest()}"}
+    playbook = gpurig.playbook({"cudnn": task}, become=True)
+    process = gpurig.start("apply", playbook, *inventory(gpurig, lab, "ansible_timeout=3"))
+    until(host.path("/run/waiting").exists)
+    with host.path("/srv/cudnn.tgz").open("rb") as file:
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # SIGIO would end the tests
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)  # whoever opens the archive now waits
+        host.write("/run/go", "")
+        until(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
+        process.send_signal(signal.SIGINT)
+        assert any("Ctrl-C again" in line for line in process.stderr)
+        time.sleep(2)  # for a sign of life
+    shown = process.communicate()[0]
+    assert process.returncode == 130 and "node1: changed" in shown, shown
+    assert host.login(CUDNN) == "8907"
 
 
 def test_a_wrong_sudo_password_is_tried_once_on_two_hosts(gpurig, lab):

@@ -11,7 +11,6 @@ from gpurig.modules.framework.selection import Selection
 from gpurig.modules.parts import carried
 from gpurig.planning.changes import Notice, Outcome, Result, Step
 from gpurig.planning.host import Host, Index, Package
-from gpurig.progress import Interrupted
 from gpurig.survey.pythons import Interpreter
 
 
@@ -53,7 +52,7 @@ def stand_in(selection: Selection, choice: Choice, url: str) -> Generator[Step, 
 def _supplies(host: Host, url: str, choice: Choice) -> bool:
     try:
         wheels = host.supplies.wheels(choice.build.package, Index(url))
-    except (Interrupted, NotCovered):
+    except NotCovered:
         raise
     except TaskError:
         return False

@@ -15,7 +15,6 @@ from gpurig.modules.parts.toolkits import MARK, Toolkit
 from gpurig.planning import ensure
 from gpurig.planning.changes import Notice, Outcome, PlaceTree, Plan, Program, Result, Run, Scratch, Step
 from gpurig.planning.host import Host, Source
-from gpurig.progress import Interrupted
 from gpurig.resources import render
 from gpurig.survey import machine
 from gpurig.survey.programs import on_path
@@ -85,7 +84,7 @@ def install(order: Order, source: str) -> Generator[Step, Outcome | None, str]:
         if source in ("auto", name):
             try:
                 leaves = make(order)
-            except (Interrupted, NotCovered):
+            except NotCovered:
                 raise
             except TaskError as error:
                 failures.append(f"{title}: {error}")
