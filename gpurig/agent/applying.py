@@ -28,6 +28,8 @@ def apply(request: Message, journal: Journal, link: Link) -> Message:
         run = journal.open_run(request["run"])
         name = "{:06}".format(1 + int(([*run.batch_names()] or ["0"])[-1]))
         try:
+            for library in request["untried"]:
+                run.mark_untried(library)
             run.record(name, dict(record, entries=_save_previous(steps, run, name, journal)))
         except BaseException:
             run.drop(name)

@@ -54,8 +54,16 @@ class Run:
     def drop(self, name: str) -> None:
         files.discard(self.path(name + ".json"))
         for saved in os.listdir(self.folder):
-            if saved.startswith(name + "-"):
+            if saved.startswith((name + "-", wire.UNTRIED)):
                 os.unlink(self.path(saved))
+
+    def mark_untried(self, library: str) -> None:
+        """The batch's record, which follows, syncs the folder."""
+        files.discard(self.path(wire.UNTRIED + library))
+        files.write_new(self.path(wire.UNTRIED + library), [], durably=False)
+
+    def mark_tried(self, library: str) -> None:
+        files.discard(self.path(wire.UNTRIED + library))
 
     def seal(self) -> None:
         """Note what programs have left in the run's whole folders, so that `undo` can tell later work in them."""

@@ -30,7 +30,8 @@ class Service:
                 reply = describe_failure(error)
             if not request["read_only"] and request["state"] in self._memos:
                 self._memos[request["state"]].save()
-        self._link.send(reply)
+        if not request.get("no_answer"):
+            self._link.send(reply)
         if request["op"] == "look" and not request["read_only"] and not os.path.isdir(request["state"]):
             _import_for_changes()
 
@@ -44,6 +45,12 @@ class Service:
 
     def _confirm(self, request: Message) -> Message:
         return dict(outcomes=[self._run(program) for program in request["programs"]], **self._look(request))
+
+    def _tried(self, request: Message) -> Message:
+        for run in self._journal(request).runs():
+            for library in request["libraries"]:
+                run.mark_tried(library)
+        return {}
 
     def _account(self, request: Message) -> Message:
         found = system.account(request["name"])

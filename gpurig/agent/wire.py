@@ -11,6 +11,7 @@ Message = Dict[str, Any]
 CHUNK = 256 << 10
 LARGEST_FRAME = 128 << 20
 MOST_BYTES = 64 << 30  # of a download, or of what an archive unpacks to
+UNTRIED = "untried-"  # and a library's name: a mark in a run's folder, until that library has been seen to load
 BEATS = 12  # signs of life in the time of silence after which the other side gives up
 PULSE = b"."  # the controller's sign of life, between frames; one byte, so that it is never sent in part
 

@@ -10,7 +10,7 @@ from gpurig.engine.planner import HIDDEN, Bound, Planned, Planner
 from gpurig.engine.recorder import Recorder
 from gpurig.engine.results import HostResult
 from gpurig.engine.session import AgentError, LinkLost, Session
-from gpurig.engine.supplies import NotInPlace
+from gpurig.engine.supplies import NotInPlace, run_program
 from gpurig.errors import GpurigError, NotCovered, RebootNeeded, TaskError
 from gpurig.inputs.variables import NotKnownYet
 from gpurig.planning.changes import Action, Outcome
@@ -50,6 +50,8 @@ class Batches:
             self.flush()
             planned = self._plan_or_doubt(bound, upcoming)
         if not planned.records:
+            if planned.confirmations:
+                self._catch_up(planned)
             self._report([planned])
         elif bound.stands_alone or family == "programs":
             self._commit([planned])
@@ -180,7 +182,22 @@ class Batches:
             self._recorder.roll_back(scope, name)
             self._observer.forget()
             raise TaskError(f"{error} The changes were taken back.") from None
-        return self._report(batch)
+        self._report(batch)
+        return self._recorder.mark_tried(scope, batch)
+
+    def _catch_up(self, planned: Planned) -> None:
+        """Tries the libraries that an earlier run put in place, and was cut off before trying."""
+        bound = planned.bound
+        self.flush()
+        for each in planned.confirmations:
+            outcome = run_program(self._session, bound.scope, each.program, bound.environment)
+            try:
+                each.judge(outcome)
+            except TaskError as error:
+                remedy = f"take it back with `gpurig undo --run {each.left_by}`, for the same host and scope."
+                raise TaskError(f"{error} A run that was cut off left it so; {remedy}") from None
+        if not self._options.check:
+            self._recorder.mark_tried(bound.scope, [planned])
 
     def _verify(self, batch: list[Planned]) -> None:
         self._options.progress.step(self._result.name, "checking")

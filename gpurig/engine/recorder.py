@@ -43,6 +43,10 @@ class Recorder:
             "roll_back", scope, run=self._label.id, batch=name, lock_timeout=self._options.lock_timeout
         )
 
+    def mark_tried(self, scope: Scope, batch: Sequence[Planned]) -> None:
+        if libraries := _libraries(batch):
+            self._session.tell("tried", scope, libraries=libraries)
+
     def forget_run(self) -> None:
         """It can no longer be undone."""
         for scope in self._written:
@@ -81,6 +85,7 @@ class Recorder:
             scope,
             [content for each in batch for content in each.uploads],
             steps=[step for each in batch for step in each.steps],
+            untried=_libraries(batch),
             run=self._label.id,
             record=vars(self._label)
             | {"changes": changes, "refresh_loader": refresh, "sequence": self._sequence}
@@ -88,3 +93,7 @@ class Recorder:
             lock_timeout=self._options.lock_timeout,
         )
         return str(answer["batch"])
+
+
+def _libraries(batch: Sequence[Planned]) -> list[str]:
+    return [each.library for planned in batch for each in planned.confirmations]

@@ -74,10 +74,20 @@ class Session:
             self._holds_lock = self.may_have_changed = True
             fields["compiled"] = payload.before_changes()
             threading.Thread(target=self._pulse, args=(self._closed,), daemon=True).start()
-        context = {"op": operation, "user": vars(scope.account), "state": scope.journal, "read_only": self._read_only}
         self._is_in_step = False
-        self._send(context | {"silence": self._silence} | fields)
+        self._send(self._context(operation, scope) | fields)
         return self._answer(uploads, operation)
+
+    def tell(self, operation: str, scope: Scope, **fields: Any) -> None:
+        """For what may fail unnoticed. Under the lock it costs no round trip, since `close` waits for the agent."""
+        if self._holds_lock:
+            self._send(self._context(operation, scope) | fields | {"no_answer": True})
+        else:
+            self.request(operation, scope, **fields)
+
+    def _context(self, operation: str, scope: Scope) -> wire.Message:
+        about = {"user": vars(scope.account), "state": scope.journal}
+        return {"op": operation, **about, "read_only": self._read_only, "silence": self._silence}
 
     @contextlib.contextmanager
     def finishing(self) -> Iterator[None]:

@@ -205,10 +205,12 @@ class Reboot:
 
 @frozen
 class Confirm:
-    """Runs after the task's changes. If `judge` raises TaskError, they are taken back."""
+    """Runs after the task's changes, if any. If `judge` raises TaskError, they are taken back."""
 
+    library: str
     program: Program
     judge: Callable[[Outcome], None]
+    left_by: str | None = None  # a run that was cut off before it got this far
 
 
 @frozen

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import resource
 import signal
 import socket
@@ -29,9 +30,10 @@ def inventory(gpurig, lab, variables):
     return ["-i", "hosts", "--ssh-config", lab.ssh_config]
 
 
-def lingering_cudnn(number, top="cuda"):
+def lingering_cudnn(number, top="cuda", folder="/run"):
     """It waits to be let go before it tells its version."""
-    code = f'#include <stdlib.h>\nlong cudnnGetVersion(void) {{ system("{WAIT["shell"]}; sleep 2"); return {number}; }}'
+    wait = WAIT["shell"].replace("/run", folder)
+    code = f'#include <stdlib.h>\nlong cudnnGetVersion(void) {{ system("{wait}; sleep 2"); return {number}; }}'
     return cudnn_files("8.9.7", top) | {f"{top}/lib64/libcudnn.so.8.9.7": compiled("libcudnn.so.8", code)}
 
 
@@ -63,6 +65,60 @@ def test_a_lost_link_is_not_taken_for_a_broken_library_or_python(gpurig, lab, ho
         until(host.path("/run/waiting").exists)
         line.cut()
         assert "The connection was lost" in process.communicate()[0] and process.returncode == 2
+
+
+@pytest.fixture
+def cut_off_while_trying(gpurig, lab, host):
+    def run(*arguments):
+        process = gpurig.start("setup-gpu-host", *arguments)
+        until(host.path("/tmp/waiting").exists)
+        line.cut()
+        assert "The connection was lost" in process.communicate()[0]
+        host.write("/tmp/go", "")
+
+    with contextlib.closing(Line(lab)) as line:
+        yield run
+
+
+@pytest.mark.parametrize("scope", [(), ("--prefix", "rig [1]")])
+def test_a_library_that_a_cut_run_left_fails_if_it_is_wrong(gpurig, cut_off_while_trying, host, tmp_path, scope):
+    before, where = host.snapshot(), [*host.flags, *scope]
+    job = [*where, "--cudnn", pack(tmp_path / "wrong", lingering_cudnn(8100, folder="/tmp"))]
+    cut_off_while_trying(*job)
+    for more in ["--check"], [], []:
+        error = gpurig.setup(*job, *more, code=2).host["error"]
+        assert "would load cuDNN 8.1.0" in error
+    gpurig("undo", "--run", re.search(r"undo --run ([\w-]+)", error)[1], *where)
+    assert host.snapshot() == before
+
+
+def test_a_library_that_a_cut_run_left_is_tried_once_if_it_is_right(gpurig, cut_off_while_trying, host, tmp_path):
+    job = [*host.flags, "--cudnn", pack(tmp_path / "right", lingering_cudnn(8907, folder="/tmp"))]
+    cut_off_while_trying(*job)
+    tried = []
+    for more in ["--check"], [], []:
+        host.root("rm -f /tmp/waiting")
+        assert gpurig.setup(*job, *more).statuses == ["ok"]
+        tried.append(host.path("/tmp/waiting").exists())
+    assert tried == [True, True, False]
+
+
+@pytest.mark.parametrize("become_user", ["root", "guest"])
+def test_a_library_that_has_loaded_is_not_tried_again(gpurig, host, tmp_path, become_user):
+    host.write("/tmp/go", "")
+    archive = pack(tmp_path / "right", lingering_cudnn(8907, folder="/tmp"))
+    task = {"cudnn": {"source": str(archive)}, "become_user": become_user}
+    job = ["apply", gpurig.playbook(task, become=True), *host.flags, "--json"]
+    assert gpurig(*job).statuses == ["changed"]
+    host.path("/tmp/waiting").unlink()
+    assert gpurig(*job).statuses == ["ok"] and not host.path("/tmp/waiting").exists()
+
+
+def test_a_prefix_whose_journal_is_closed_to_the_user_can_be_checked(gpurig, host, tmp_path):
+    job = [*host.flags, "--prefix", "/tmp/rig", "--cudnn", pack(tmp_path / "right", cudnn_files("8.9.7"))]
+    gpurig.setup(*job)
+    host.root("chown -R guest /tmp/rig/.gpurig")
+    assert gpurig.setup(*job, "--check").statuses == ["ok"]
 
 
 def test_an_upload_into_a_silent_link_ends(gpurig, lab, host):

@@ -76,6 +76,7 @@ def _hints(kind: LibraryKind, arguments: Library, host: Host) -> Iterator[Look]:
     yield from loader.hints(host)
     yield from startup.hints(host)
     yield from library_site.hints(kind, host)
+    yield library_probe.untried_marks(host, kind.name)
     if arguments.version and not arguments.source:
         yield from pip_config.hints(None, host)
         yield from gpus.hints(host)
@@ -100,10 +101,10 @@ def _plan(kind: LibraryKind, arguments: Library, host: Host) -> Plan:
         changed |= not isinstance(change, Notice)
         yield change
     yield from startup.ld_library_path(host, arguments.ld_library_path)
-    if changed:
+    if (left_by := library_probe.left_untried_by(host, kind.name)) or changed:
         # In the system scope the loader must find the library by itself.
         probe = library_probe.program(host, soname, [] if host.scope.kind == "system" else site.search_path)
-        yield Confirm(probe, partial(_judge, site, build, cuda))
+        yield Confirm(kind.name, probe, partial(_judge, site, build, cuda), left_by)
         yield from _advice(site, build)
 
 

@@ -4,10 +4,12 @@ import ntpath
 import signal
 from collections.abc import Callable
 
+from gpurig.agent.wire import UNTRIED
 from gpurig.catalog import cuda
 from gpurig.errors import TaskError
 from gpurig.planning.changes import Outcome, Program
 from gpurig.planning.host import Host
+from gpurig.planning.view import Look, escape
 from gpurig.records import frozen
 from gpurig.survey import programs
 
@@ -17,6 +19,16 @@ class Loaded:
     version: str | None
     cuda: str | None
     path: str  # as the loader has found it
+
+
+def untried_marks(host: Host, library: str) -> Look:
+    return Look(f"{escape(host.scope.journal)}/runs/*/{UNTRIED}{library}", pattern=True)
+
+
+def left_untried_by(host: Host, library: str) -> str | None:
+    """The id of the last run that put the library in place and did not live to see it load."""
+    marks = host.view.glob(untried_marks(host, library).path)
+    return max(marks).split("/")[-2].partition("-")[2] if marks else None
 
 
 def program(host: Host, name: str, folders: list[str]) -> Program:

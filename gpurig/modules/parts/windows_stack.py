@@ -59,9 +59,9 @@ def add_cudnn(kind: LibraryKind, host: Host, members: list[Member], origin: str,
     for change in _replacing(host, toolkit, wanted):
         changed = True
         yield change
-    if changed:
+    if (left_by := library_probe.left_untried_by(host, kind.name)) or changed:
         probe = library_probe.program(host, f"{toolkit.root}/bin/{release.main}", _program_folders(host, toolkit))
-        yield Confirm(probe, lambda outcome: _judge(kind, release, toolkit, outcome))
+        yield Confirm(kind.name, probe, lambda outcome: _judge(kind, release, toolkit, outcome), left_by)
 
 
 def _replacing(host: Host, toolkit: Toolkit, wanted: dict[str, Content]) -> Plan:
