@@ -65,7 +65,7 @@ class Batches:
             if batch:
                 self._commit(batch)
             return
-        except (TaskError, LinkLost, Interrupted) as error:
+        except (TaskError, *FATAL) as error:
             if isinstance(error, FATAL) or len(batch) == 1 or batch[0].bound.task.module.family == "stack":
                 raise self._failure(batch, error) from None
         # One by one, to find the task that is to blame, and to let those before it take effect as in Ansible.
@@ -73,7 +73,7 @@ class Batches:
             try:
                 if (planned := self._plan(earlier.bound)).records:
                     self._commit([planned])
-            except (TaskError, LinkLost, Interrupted) as error:
+            except (TaskError, *FATAL) as error:
                 raise self._failure([earlier], error) from None
 
     def abandon(self) -> None:

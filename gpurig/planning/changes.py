@@ -210,7 +210,7 @@ class Confirm:
     library: str
     program: Program
     judge: Callable[[Outcome], None]
-    left_by: str | None = None  # a run that was cut off before it got this far
+    left_by: str | None  # a run that was cut off before it got this far
 
 
 @frozen

@@ -40,8 +40,14 @@ def program(host: Host, name: str, folders: list[str]) -> Program:
 
 def loaded(title: str, decode: Callable[[int], str], outcome: Outcome) -> Loaded:
     if not isinstance(found := programs.said(outcome), dict):
-        said = outcome.last_lines().rstrip(".")
-        ending = f"died: {signal.strsignal(-outcome.code)}" if outcome.code < 0 else "" if said else outcome.ending
-        raise TaskError(f"{title} does not load{said and f': {said}'}.{ending and f' The program {ending}.'}")
+        raise TaskError(_failure(title, outcome))
     number, runtime = found["number"], found["cuda"]
     return Loaded(decode(number) if number > 0 else None, cuda.decode(runtime) if runtime > 0 else None, found["path"])
+
+
+def _failure(title: str, outcome: Outcome) -> str:
+    said = outcome.last_lines().rstrip(".")
+    text = f"{title} does not load: {said}." if said else f"{title} does not load."
+    if outcome.code < 0:
+        return f"{text} The program died: {signal.strsignal(-outcome.code)}."
+    return text if said else f"{text} The program {outcome.ending}."
